@@ -1,0 +1,1 @@
+"""The `jaxlb` command. Heavy imports stay inside functions, so that `--help` is quick."""

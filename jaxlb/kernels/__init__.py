@@ -1,0 +1,1 @@
+"""Pure JAX that knows no particular problem. Each kernel works under `jit`, `vmap` and `scan`."""

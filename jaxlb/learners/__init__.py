@@ -1,0 +1,1 @@
+"""Learners that serve several problems."""

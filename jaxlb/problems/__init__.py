@@ -1,0 +1,1 @@
+"""The constructions, a folder per result. They do not import each other."""

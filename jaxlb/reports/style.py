@@ -1,0 +1,133 @@
+"""The one style of every figure.
+
+Measurements have markers, colour and a band. Formulas are thin broken lines without markers, in black or
+grey. A censored point is a hollow triangle at the budget. Series differ in marker as well as in colour, so
+figures survive greyscale and colour blindness.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+COLUMN, PAGE = 3.4, 7.0  # widths in inches
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#666666")  # Okabe and Ito
+MARKERS = ("o", "s", "D", "v", "P", "X", "*", "h", "<")
+DASHES = ((5, 2), (1, 1.5), (6, 1.5, 1, 1.5), (2.5, 2.5), (4, 1.2, 1, 1.2, 1, 1.2))
+FORMATS = (".png", ".pdf", ".svg")
+
+_SETTINGS: Any = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "axes.titlelocation": "left",
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 3.5,
+    "hatch.linewidth": 0.5,
+    "savefig.dpi": 200,
+    "pdf.fonttype": 42,  # TrueType, embedded
+    "text.usetex": False,
+    "text.parse_math": True,
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Draw in jaxlb's style without changing the caller's. Also a decorator: `@styled()`."""
+    with mpl.rc_context(_SETTINGS):
+        yield
+
+
+def figure(rows: int = 1, columns: int = 1, height: float = 2.6, **options: Any) -> tuple[Figure, Any]:
+    """A column-wide figure, or a page-wide one for several columns. `height` is per row, in inches."""
+    made = Figure(figsize=(COLUMN if columns == 1 else PAGE, rows * height), layout="constrained")
+    return made, made.subplots(rows, columns, **options)
+
+
+def plain(text: object) -> str:
+    """A user's text, safe from being read as mathematics or hidden from a legend."""
+    escaped = str(text).replace("$", r"\$")
+    return f" {escaped}" if escaped.startswith("_") else escaped
+
+
+def measured(
+    ax: Axes,
+    x: Any,
+    y: Any,
+    low: Any = None,
+    high: Any = None,
+    *,
+    label: str,
+    series: int = 0,
+    budget: Any = None,
+) -> None:
+    """Draw measurements with their 95% band. An infinite `y` is censored, and is marked at `budget`.
+
+    A band with no upper end runs to the top of the axes.
+    """
+    x, y = np.asarray(x, float), np.asarray(y, float)
+    colour, known = COLOURS[series % len(COLOURS)], np.isfinite(y)
+    ax.plot(x, np.where(known, y, np.nan), color=colour, marker=MARKERS[series % len(MARKERS)], label=label)
+    if low is not None:
+        low, high = np.asarray(low, float), np.asarray(high, float)
+        closed = known & np.isfinite(high)
+        ax.fill_between(
+            x, low, np.where(closed, high, low), where=list(closed), color=colour, alpha=0.2, lw=0
+        )
+        ax.vlines(x[known], low[known], np.where(closed, high, y)[known], color=colour, lw=0.6)
+        for at, value in zip(x[known & ~closed], y[known & ~closed], strict=True):
+            arrow = {"arrowstyle": "<-", "color": colour, "lw": 0.6, "shrinkA": 0}
+            ax.annotate("", (at, value), (0, 12), textcoords="offset points", arrowprops=arrow)
+    if budget is not None and np.isinf(y).any():
+        at, ceiling = x[np.isinf(y)], np.broadcast_to(np.asarray(budget, float), x.shape)[np.isinf(y)]
+        ax.plot(at, ceiling, "^", color=colour, markerfacecolor="white", markersize=5, gid="censored")
+
+
+def formula(ax: Axes, x: Any, y: Any, *, label: str, series: int = 0) -> None:
+    """Draw a bound or an exact law."""
+    marker = "_" if np.size(x) == 1 else ""
+    dashes = DASHES[series % len(DASHES)]
+    colour = "black" if series < len(DASHES) else "0.55"
+    ax.plot(x, y, color=colour, linewidth=0.8, dashes=dashes, marker=marker, markersize=20, label=label)
+
+
+def legend(ax: Axes, columns: int = 1) -> None:
+    """Put the legend under the axes, where it hides nothing, with an entry for censored points if any."""
+    handles, _ = ax.get_legend_handles_labels()
+    if any(line.get_gid() == "censored" for line in ax.lines):
+        label = "more than the budget"
+        handles.append(Line2D([], [], ls="", marker="^", color="0.3", markerfacecolor="white", label=label))
+    below = mpl.transforms.offset_copy(ax.transAxes, ax.get_figure(root=True), y=-28, units="points")
+    ax.legend(
+        handles=handles,
+        loc="upper left",
+        bbox_to_anchor=(0, 0),
+        bbox_transform=below,
+        ncols=columns,
+        borderaxespad=0,
+        borderpad=0,
+        labelspacing=0.3,
+        columnspacing=1,
+    )
+
+
+@styled()
+def save(made: Figure, path: str | Path) -> None:
+    """Write a figure as PNG, PDF or SVG, by the path's ending."""
+    path = Path(path)
+    if path.suffix.lower() not in FORMATS:
+        raise ValueError(f"out must end in {', '.join(FORMATS)}, not {path.name!r}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    made.savefig(path, bbox_inches="tight", pad_inches=0.03)

@@ -1,0 +1,1 @@
+"""One module per result: how it is measured, drawn and judged."""

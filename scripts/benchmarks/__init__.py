@@ -1,0 +1,1 @@
+"""One module per benchmark. Each has `measure() -> Iterator[Timing]`, and times its baseline in the same run."""
