@@ -1,0 +1,1 @@
+"""Users' files, and Gymnasium in both directions."""
