@@ -1,0 +1,206 @@
+"""Frames: many unit vectors in few dimensions, all nearly orthogonal (Lemma 1 and Lemma 5.13).
+
+Vectors are rows: a frame is [count, dim]. Frames are built in JAX's default float, which is float64 when
+x64 is on.
+"""
+
+import math
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxlb import machine
+from jaxlb.kernels.codes import DIMENSIONS, Code
+from jaxlb.precision import warn_if_narrowed
+
+__all__ = [
+    "Code",
+    "coherence",
+    "delsarte_goethals",
+    "from_code",
+    "gold",
+    "kerdock",
+    "optimized",
+    "random",
+    "welch_bound",
+]
+
+_BLOCK = 512
+_DRAWS = 100
+
+
+def coherence(vectors: Any) -> jax.Array:
+    """max over i ≠ j of |v_i·v_j|: [count, dim] -> []. Rows are taken as they are, not normalised.
+
+    The Gram matrix is visited in blocks and never stored.
+    """
+    warn_if_narrowed(vectors)
+    vectors = jnp.asarray(vectors)
+    if vectors.ndim != 2 or 0 in vectors.shape or jnp.iscomplexobj(vectors):
+        raise ValueError(f"vectors must be real with shape [count, dim], not {vectors.dtype}{vectors.shape}")
+    return _coherence(vectors if jnp.issubdtype(vectors.dtype, jnp.floating) else vectors.astype(float))
+
+
+@jax.jit
+def _coherence(vectors: jax.Array) -> jax.Array:
+    count = len(vectors)
+    size = min(count, _BLOCK)
+    blocks = -(-count // size)
+
+    def block(number: jax.Array) -> tuple[jax.Array, jax.Array]:
+        first = jnp.minimum(number * size, count - size)  # the last block overlaps the one before
+        return first + jnp.arange(size), jax.lax.dynamic_slice_in_dim(vectors, first, size)
+
+    def across(row: jax.Array, largest: jax.Array) -> jax.Array:
+        def meet(column: jax.Array, largest: jax.Array) -> jax.Array:
+            (i, left), (j, right) = block(row), block(column)
+            products = jnp.abs(jnp.matmul(left, right.T, precision="highest"))
+            return jnp.maximum(largest, jnp.where(i[:, None] == j[None, :], 0, products).max())
+
+        return jax.lax.fori_loop(row, blocks, meet, largest)
+
+    largest = jax.lax.fori_loop(0, blocks, across, jnp.zeros((), vectors.dtype))
+    return jnp.where(jnp.isnan(vectors).any(), jnp.nan, largest)
+
+
+def welch_bound(count: int, dim: int) -> float:
+    """sqrt((m - d) / (d (m - 1))), or 0 for m ≤ d. No m unit vectors in R^d have a lower coherence."""
+    _require_whole(count=count, dim=dim)
+    return math.sqrt((count - dim) / (dim * (count - 1))) if count > dim else 0.0
+
+
+def random(key: jax.Array, count: int, dim: int, coherence: Any = None) -> jax.Array:
+    """Vectors with independent entries ±1/sqrt(dim).
+
+    Given a `coherence`, it measures each draw and takes the first that meets it. For
+    dim ≥ 8·ln(count)/coherence² a draw fails with probability at most 1/count². After 100 failures it raises
+    `ValueError`, or under `jit` returns NaN.
+    """
+    _require_room(count, dim)
+    if coherence is None:
+        return _signs(key, count, dim)
+    floor = welch_bound(count, dim)
+    if not isinstance(coherence, jax.core.Tracer) and not coherence >= floor:
+        raise ValueError(
+            f"coherence must be at least {floor:.4g}, the Welch bound for {count} vectors in {dim} "
+            f"dimensions, not {coherence}"
+        )
+    vectors, least = _redraw(key, count, dim, coherence)
+    if not isinstance(vectors, jax.core.Tracer) and math.isnan(jax.device_get(vectors)[0, 0]):
+        raise ValueError(
+            f"coherence {coherence} was not met by {_DRAWS} draws of {count} vectors in {dim} dimensions "
+            f"(the best had {float(least):.4g}); raise dim, or use an optimised or coded frame"
+        )
+    return vectors
+
+
+@partial(jax.jit, static_argnums=(1, 2))
+def _signs(key: jax.Array, count: int, dim: int) -> jax.Array:
+    return jax.random.rademacher(key, (count, dim), float) / math.sqrt(dim)
+
+
+@partial(jax.jit, static_argnums=(1, 2))
+def _redraw(key: jax.Array, count: int, dim: int, wanted: Any) -> tuple[jax.Array, jax.Array]:
+    def attempt(search: tuple[Any, ...]) -> tuple[Any, ...]:
+        draws, _, least = search
+        vectors = _signs(jax.random.fold_in(key, draws), count, dim)
+        measured = jnp.round(_coherence(vectors) * dim) / dim  # a whole multiple of 1/dim, but for rounding
+        return draws + 1, vectors, jnp.minimum(least, measured)
+
+    _, vectors, least = jax.lax.while_loop(
+        lambda search: (search[0] < _DRAWS) & (search[2] > wanted),
+        attempt,
+        (0, jnp.zeros((count, dim)), jnp.full((), jnp.inf, float)),
+    )
+    return jnp.where(least <= wanted, vectors, jnp.nan), least
+
+
+def optimized(key: jax.Array, count: int, dim: int, steps: int = 1500) -> jax.Array:
+    """A frame of any shape, from a local search for low coherence.
+
+    Adam minimises logsumexp(β·(v_i·v_j)²)/β over the pairs from a Gaussian start, and the vectors are
+    renormalised after each step. Its rate falls from 0.05 to 5e-5 while β rises from 2·dim to 2000·dim.
+    A step costs O(count²·dim). For count ≤ dim the answer is the standard basis.
+    """
+    _require_room(count, dim)
+    _require_whole(steps=steps)
+    if count <= dim:
+        return jnp.eye(count, dim)
+    machine.require_memory(32 * count**2, f"optimising a frame with count {count}")
+    return _descend(key, count, dim, steps)
+
+
+@partial(jax.jit, static_argnums=(1, 2, 3))
+def _descend(key: jax.Array, count: int, dim: int, steps: int) -> jax.Array:
+    import optax  # slow to import, and nothing else here needs it
+
+    adam = optax.adam(optax.exponential_decay(0.05, steps, 1e-3))
+
+    def unit(vectors: jax.Array) -> jax.Array:
+        return vectors / jnp.linalg.norm(vectors, axis=1, keepdims=True)
+
+    def improve(carry: tuple[jax.Array, Any], sharpness: jax.Array) -> tuple[tuple[jax.Array, Any], None]:
+        vectors, moments = carry
+        gram = jnp.matmul(vectors, vectors.T, precision="highest") * (1 - jnp.eye(count))
+        pull = gram * jnp.exp(sharpness * (gram**2 - jnp.max(gram**2)))
+        gradient = jnp.matmul(pull, vectors, precision="highest")  # up to a positive factor
+        gradient -= vectors * jnp.sum(gradient * vectors, axis=1, keepdims=True)
+        update, moments = adam.update(gradient / (jnp.linalg.norm(gradient) + 1e-30), moments)
+        return (unit(vectors + update), moments), None
+
+    start = unit(jax.random.normal(key, (count, dim)))
+    return jax.lax.scan(improve, (start, adam.init(start)), jnp.geomspace(2 * dim, 2000 * dim, steps))[0][0]
+
+
+def kerdock(dim: int, count: int | None = None) -> jax.Array:
+    """The first `count` of dim²/2 + dim vectors with coherence 1/sqrt(dim), for dim = 4, 16, ..., 4096."""
+    return _prefix(Code("kerdock", dim), count, dim)
+
+
+def delsarte_goethals(dim: int, count: int) -> jax.Array:
+    """The first `count` of dim³/4 vectors with coherence 2/sqrt(dim), for dim = 16, 64, 256 or 1024."""
+    return _prefix(Code("delsarte-goethals", dim), count, dim)
+
+
+def gold(dim: int, count: int | None = None) -> jax.Array:
+    """The first `count` of dim² vectors with coherence sqrt(2/dim), for dim = 8, 32, ..., 2048."""
+    return _prefix(Code("gold", dim), count, dim)
+
+
+def from_code(count: int, dim: int) -> jax.Array | None:
+    """The coded frame of least coherence with `count` vectors in `dim` coordinates, padded with zeros.
+
+    It is the standard basis for count ≤ dim, and `None` if no code that fits has so many vectors.
+    """
+    _require_room(count, dim)
+    if count <= dim:
+        return jnp.eye(count, dim)
+    codes = [Code(family, each) for family, sizes in DIMENSIONS.items() for each in sizes if each <= dim]
+    fitting = [code for code in codes if code.size >= count]
+    if not fitting:
+        return None
+    return _prefix(min(fitting, key=lambda code: (code.coherence(count), code.dim)), count, dim)
+
+
+def _prefix(code: Code, count: int | None, dim: int) -> jax.Array:
+    count = code.size if count is None else count
+    _require_whole(count=count)
+    if count > code.size:
+        raise ValueError(f"count must be at most {code.size} for {code.family}-{code.dim}, not {count}")
+    _require_room(count, dim)
+    vectors = code.vectors(jnp.arange(count))
+    return vectors if dim == code.dim else jnp.pad(vectors, ((0, 0), (0, dim - code.dim)))
+
+
+def _require_whole(**sizes: Any) -> None:
+    for name, size in sizes.items():
+        if isinstance(size, bool) or not isinstance(size, Integral) or size < 1:
+            raise ValueError(f"{name} must be a whole number of at least 1, not {size!r}")
+
+
+def _require_room(count: int, dim: int) -> None:
+    _require_whole(count=count, dim=dim)
+    machine.require_memory(16 * int(count) * int(dim), f"a frame with count {count} and dim {dim}")
