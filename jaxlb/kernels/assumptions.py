@@ -1,0 +1,144 @@
+"""Measure Assumptions 5.5, 5.6, 5.9 and 5.10 on any dense MDP with features.
+
+Features are [S,A,d] or [H,S,A,d]. `states`, [H,S], marks the states that count at each level, and is all of
+them by default. Unavailable actions never count.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxlb.kernels import mdp
+from jaxlb.kernels.mdp.validation import concrete, real_array
+from jaxlb.precision import warn_if_narrowed
+
+
+class Distance(NamedTuple):
+    """Brackets min_θ max_{s,a} |Q_h(s,a) - θ·φ_h(s,a)| at each level. Both ends are 0 if Q is linear."""
+
+    lower: jax.Array  # [..., H]
+    upper: jax.Array  # [..., H]
+
+
+class Coverage(NamedTuple):
+    """Assumption 5.6, with Σ_h the mean of φφᵀ under the data."""
+
+    largest_norm: jax.Array  # [] of a feature; at most 1 under the assumption
+    least_eigenvalue: jax.Array  # [H] of Σ_h; 1/d under the assumption
+    deviation: jax.Array  # [H] the spectral norm of Σ_h - I/d
+
+
+def distance_from_linear(features: Any, q: Any, states: Any = None) -> Distance:
+    """How far tables of Q-values, [..., H,S,A], are from linear in the features, in the uniform norm.
+
+    With r the residual of the least-squares fit, the upper end is max|r|, which that fit attains. The lower
+    end is Σr²/Σ|r|: r is orthogonal to the features, so Σr² = r·(Q - φθ) ≤ Σ|r|·max|Q - φθ| for every θ.
+    A pair counts at a level if its Q is above -inf in all the tables.
+    """
+    warn_if_narrowed(features, q)
+    q = real_array("q", q)
+    if q.ndim < 3:
+        raise ValueError(f"q must be shaped [..., H,S,A], not {list(q.shape)}")
+    features = checked_features(features, q.shape[-3:])
+    tables = jnp.asarray(q, jnp.result_type(q, float)).reshape(-1, *q.shape[-3:])
+    lower, upper = _bracket(features, tables, checked_states(states, q.shape[-3:]))
+    return Distance(lower.T.reshape(q.shape[:-2]), upper.T.reshape(q.shape[:-2]))
+
+
+def random_policy_values(key: jax.Array, model: mdp.MDP, count: int = 20) -> jax.Array:
+    """[count,H,S,A], Q^π of random policies on the available actions: deterministic and randomised in turn."""
+
+    def values(index: jax.Array) -> jax.Array:
+        scores = jax.random.gumbel(jax.random.fold_in(key, index), model.available.shape, model.rewards.dtype)
+        scores = jnp.where(model.available, scores, -jnp.inf)
+        greedy = jax.nn.one_hot(scores.argmax(-1), model.actions, dtype=scores.dtype)
+        return mdp.evaluate(model, jnp.where(index % 2 == 0, greedy, jax.nn.softmax(scores))).q
+
+    return jax.lax.map(values, jnp.arange(count))
+
+
+def least_gap(model: mdp.MDP, states: Any = None) -> jax.Array:
+    """Δ_min of Assumption 5.10, the least positive V* - Q*, or inf if every action is optimal.
+
+    A gap within the rounding error of backward induction is a tie.
+    """
+    counted = checked_states(states, model.available.shape)[..., None] & model.available
+    q, v = mdp.solve(model)
+    scale = jnp.maximum(abs(v).max(), jnp.where(counted, abs(q), 0).min())
+    rounding = 4 * (model.horizon + model.states**0.5) * jnp.finfo(q.dtype).eps * scale
+    gaps = v[..., None] - q
+    return jnp.where(counted & (gaps > rounding), gaps, jnp.inf).min()
+
+
+def coverage(features: Any, distribution: Any) -> Coverage:
+    """Assumption 5.6 for data drawn from `distribution`, [S,A] or [H,S,A]. If both are stationary, H = 1."""
+    warn_if_narrowed(features, distribution)
+    features, distribution = real_array("features", features), real_array("distribution", distribution)
+    if distribution.ndim not in (2, 3):
+        raise ValueError(f"distribution must be shaped [S,A] or [H,S,A], not {list(distribution.shape)}")
+    if distribution.ndim == 2:
+        levels = len(features) if features.ndim == 4 else 1
+        distribution = jnp.broadcast_to(jnp.asarray(distribution), (levels, *distribution.shape))
+    features = checked_features(features, distribution.shape)
+    if concrete(distribution):
+        mdp.validation.check_distributions("distribution", np.reshape(distribution, (len(distribution), -1)))
+    weights = jnp.asarray(distribution, features.dtype)
+
+    def spectrum(level: jax.Array) -> jax.Array:
+        rows = features_at(features, level).reshape(-1, features.shape[-1])
+        return jnp.linalg.eigvalsh(
+            jnp.matmul(rows.T, weights[level].reshape(-1, 1) * rows, precision="highest")
+        )
+
+    spectra = jax.lax.map(spectrum, jnp.arange(len(weights)))
+    deviation = abs(spectra - 1 / features.shape[-1]).max(-1)
+    return Coverage(jnp.linalg.norm(features, axis=-1).max(), jnp.maximum(spectra[:, 0], 0), deviation)
+
+
+def features_at(features: Any, level: Any) -> Any:
+    """[S,A,d] at one level."""
+    return features if features.ndim == 3 else features[level]
+
+
+def checked_features(features: Any, shape: tuple[int, ...]) -> jax.Array:
+    """Features as a float array, if they are finite and fit tables shaped [H,S,A]."""
+    features = real_array("features", features)
+    if features.shape[:-1] not in (tuple(shape), tuple(shape[1:])) or features.shape[-1] == 0:
+        raise ValueError(
+            f"features must be shaped [S,A,d] or [H,S,A,d] with [H,S,A] = {list(shape)}, not {list(features.shape)}"
+        )
+    if concrete(features) and not np.isfinite(features).all():
+        raise ValueError(f"features{np.argwhere(~np.isfinite(features))[0].tolist()} is not finite")
+    return jnp.asarray(features, jnp.result_type(features, float))
+
+
+def checked_states(states: Any, shape: tuple[int, ...]) -> jax.Array:
+    """The [H,S] mask of the states that count, for tables shaped [H,S,A]."""
+    states = jnp.ones(shape[:2], bool) if states is None else jnp.asarray(states, bool)
+    if states.shape != tuple(shape[:2]):
+        raise ValueError(f"states must be a mask shaped [H,S] = {list(shape[:2])}, not {list(states.shape)}")
+    return states
+
+
+@jax.jit
+def _bracket(features: jax.Array, tables: jax.Array, states: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def fit(level: jax.Array) -> tuple[jax.Array, jax.Array]:
+        values = tables[:, level].reshape(len(tables), -1).T
+        counted = jnp.repeat(states[level], tables.shape[-1])[:, None] & (values != -jnp.inf).all(
+            -1, keepdims=True
+        )
+        values = jnp.where(counted, values, 0)
+        rows = jnp.where(counted, features_at(features, level).reshape(len(values), -1), 0).astype(
+            values.dtype
+        )
+        units = abs(rows).max(0, keepdims=True)  # so that no feature is dropped for being small
+        basis, sizes, _ = jnp.linalg.svd(rows / jnp.where(units > 0, units, 1), full_matrices=False)
+        basis = jnp.where((sizes > max(rows.shape) * jnp.finfo(rows.dtype).eps * sizes[0])[None], basis, 0)
+        weights = jnp.matmul(basis.T, values, precision="highest")
+        residual = abs(jnp.where(counted, values - jnp.matmul(basis, weights, precision="highest"), 0))
+        total = residual.sum(0)
+        return (residual**2).sum(0) / jnp.where(total > 0, total, 1), residual.max(0)
+
+    return jax.lax.map(fit, jnp.arange(tables.shape[1]))

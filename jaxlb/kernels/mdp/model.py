@@ -1,0 +1,93 @@
+"""What a dense MDP is."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxlb.kernels.mdp import validation
+from jaxlb.machine import require_memory
+from jaxlb.precision import warn_if_narrowed
+
+
+@jax.tree_util.register_pytree_node_class
+class MDP:
+    """An undiscounted MDP that ends after `horizon` steps. As a pytree, its horizon is static.
+
+    A reward of -inf marks an unavailable action, whose transition row may be all zeros. Rewards with three
+    axes are always read as [H,S,A]. A stationary tensor is kept as it is, never copied once per level.
+
+    Attributes:
+        transitions: [S,A,S] or [H,S,A,S]; the last axis is the next state.
+        rewards: [S,A] or [H,S,A], the means.
+        initial: [S], the distribution of the start state.
+    """
+
+    transitions: jax.Array
+    rewards: jax.Array
+    initial: jax.Array
+    horizon: int
+
+    def __init__(self, transitions: Any, rewards: Any, initial: Any, horizon: int) -> None:
+        given = {"transitions": transitions, "rewards": rewards, "initial": initial}
+        arrays = [validation.real_array(name, array) for name, array in given.items()]
+        validation.check_shapes(arrays[0], arrays[1], arrays[2], horizon)
+        typed = [array for array, raw in zip(arrays, given.values(), strict=True) if array is raw]
+        floats = [array.dtype for array in typed if jnp.issubdtype(array.dtype, jnp.floating)]
+        dtype = jax.dtypes.canonicalize_dtype(float)
+        if floats and all(each.itemsize < 8 for each in floats):
+            dtype = jnp.dtype(jnp.float32)
+        shape = arrays[0].shape
+        require_memory(math.prod(shape) * dtype.itemsize, f"a transition tensor shaped {list(shape)}")
+        validation.check_values(*arrays)
+        warn_if_narrowed(*typed)
+        self.transitions, self.rewards, self.initial = (jnp.asarray(array, dtype) for array in arrays)
+        self.horizon = int(horizon)
+
+    def __repr__(self) -> str:
+        return f"MDP(states={self.states}, actions={self.actions}, horizon={self.horizon})"
+
+    @property
+    def states(self) -> int:
+        return self.rewards.shape[-2]
+
+    @property
+    def actions(self) -> int:
+        return self.rewards.shape[-1]
+
+    @property
+    def available(self) -> jax.Array:
+        """[H,S,A], whether each action may be taken."""
+        return jnp.broadcast_to(self.rewards > -jnp.inf, (self.horizon, self.states, self.actions))
+
+    def transitions_at(self, level: Any, *index: Any) -> jax.Array:
+        """[S,A,S] at one level, or the part of it that a state and an action pick."""
+        return self.transitions[index if self.transitions.ndim == 3 else (level, *index)]
+
+    def rewards_at(self, level: Any, *index: Any) -> jax.Array:
+        """[S,A] at one level, or the part of it that a state and an action pick."""
+        return self.rewards[index if self.rewards.ndim == 2 else (level, *index)]
+
+    def tree_flatten(self) -> tuple[tuple[jax.Array, ...], int]:
+        return (self.transitions, self.rewards, self.initial), self.horizon
+
+    @classmethod
+    def tree_unflatten(cls, horizon: int, arrays: Any) -> "MDP":
+        model = object.__new__(cls)  # JAX rebuilds pytrees from batches and placeholders: no validation
+        (model.transitions, model.rewards, model.initial), model.horizon = arrays, horizon
+        return model
+
+
+def as_policy(model: MDP, policy: Any) -> jax.Array:
+    """Any form of policy as probabilities, [H,S,A]. Under `jit`, an action out of range gets NaNs."""
+    policy = validation.real_array("policy", policy)
+    validation.check_policy(policy, model.horizon, model.states, model.actions)
+    if not jnp.issubdtype(policy.dtype, jnp.floating):
+        chosen = jnp.expand_dims(jnp.asarray(policy, int), -1)
+        policy = jnp.where(
+            (chosen >= 0) & (chosen < model.actions), jax.nn.one_hot(chosen[..., 0], model.actions), jnp.nan
+        )
+    return jnp.broadcast_to(
+        jnp.asarray(policy, model.rewards.dtype), (model.horizon, model.states, model.actions)
+    )

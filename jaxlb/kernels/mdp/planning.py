@@ -1,0 +1,103 @@
+"""Exact values and occupancies, by one pass over the levels."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxlb.kernels.mdp.model import MDP, as_policy
+from jaxlb.machine import require_memory
+
+
+class Values(NamedTuple):
+    q: jax.Array  # [H,S,A]; -inf at an unavailable action
+    v: jax.Array  # [H,S]
+
+    @property
+    def policy(self) -> jax.Array:
+        """[H,S], greedy for `q`. A tie goes to the first action."""
+        return self.q.argmax(-1)
+
+
+def solve(model: MDP) -> Values:
+    """Backward induction: Q_h = R_h + P_h V_{h+1} and V_h = max_a Q_h, from V_H = 0."""
+    _require_room(model)
+    return _solve(model)
+
+
+def evaluate(model: MDP, policy: Any) -> Values:
+    """The values of a policy: Q_h = R_h + P_h V_{h+1} and V_h = Σ_a π_h Q_h.
+
+    A value is -inf exactly where the policy has some chance of going on to an unavailable action.
+    """
+    _require_room(model)
+    return _evaluate(model, as_policy(model, policy))
+
+
+def occupancy(model: MDP, policy: Any) -> jax.Array:
+    """[H,S,A], the probability that an episode under `policy` is at (s, a) at level h."""
+    _require_room(model)
+    return _occupancy(model, as_policy(model, policy))
+
+
+def gaps(model: MDP) -> jax.Array:
+    """[H,S,A], V*_h(s) - Q*_h(s, a): 0 at an optimal action and inf at an unavailable one."""
+    q, v = solve(model)
+    return jnp.where(q > -jnp.inf, v[..., None] - q, jnp.inf)
+
+
+@jax.jit
+def reachable(model: MDP) -> jax.Array:
+    """[H,S], whether some policy has a chance of being at state s at level h."""
+
+    def forward(here: jax.Array, level: jax.Array) -> tuple[jax.Array, jax.Array]:
+        taken = here[:, None] & (model.rewards_at(level) > -jnp.inf)
+        return _flow(taken.astype(model.rewards.dtype), model.transitions_at(level)) > 0, here
+
+    return jax.lax.scan(forward, model.initial > 0, jnp.arange(model.horizon))[1]
+
+
+@jax.jit
+def _solve(model: MDP) -> Values:
+    def backward(later: jax.Array, level: jax.Array) -> tuple[jax.Array, Values]:
+        q = model.rewards_at(level) + _expected(model.transitions_at(level), later)
+        v = q.max(-1)
+        return v, Values(q, v)
+
+    return jax.lax.scan(backward, jnp.zeros_like(model.initial), jnp.arange(model.horizon), reverse=True)[1]
+
+
+@jax.jit
+def _evaluate(model: MDP, policy: jax.Array) -> Values:
+    def backward(later: jax.Array, level: jax.Array) -> tuple[jax.Array, Values]:
+        lost = later == -jnp.inf  # kept out of the products, since 0 * inf is NaN
+        parts = jnp.stack([jnp.where(lost, 0, later), lost.astype(later.dtype)], -1)
+        expected = _expected(model.transitions_at(level), parts)
+        q = jnp.where(expected[..., 1] > 0, -jnp.inf, model.rewards_at(level) + expected[..., 0])
+        v = (policy[level] * jnp.where((q == -jnp.inf) & (policy[level] == 0), 0, q)).sum(-1)
+        return v, Values(q, v)
+
+    return jax.lax.scan(backward, jnp.zeros_like(model.initial), jnp.arange(model.horizon), reverse=True)[1]
+
+
+@jax.jit
+def _occupancy(model: MDP, policy: jax.Array) -> jax.Array:
+    def forward(here: jax.Array, level: jax.Array) -> tuple[jax.Array, jax.Array]:
+        pairs = here[:, None] * policy[level]
+        return _flow(pairs, model.transitions_at(level)), pairs
+
+    return jax.lax.scan(forward, model.initial, jnp.arange(model.horizon))[1]
+
+
+def _expected(transitions: jax.Array, values: jax.Array) -> jax.Array:
+    return jnp.tensordot(transitions, values, 1, precision="highest")
+
+
+def _flow(pairs: jax.Array, transitions: jax.Array) -> jax.Array:
+    return jnp.tensordot(pairs, transitions, 2, precision="highest")
+
+
+def _require_room(model: MDP) -> None:
+    shape = [model.horizon, model.states, model.actions]
+    size = model.horizon * model.states * (model.actions + 1) * model.rewards.dtype.itemsize
+    require_memory(size, f"a table shaped [H,S,A] = {shape}")

@@ -1,0 +1,150 @@
+"""Draw steps, episodes, and counts of very many draws at once."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxlb.kernels.mdp import validation
+from jaxlb.kernels.mdp.model import MDP, as_policy
+from jaxlb.precision import warn_if_narrowed
+
+LAWS = {"exact": (-np.inf, np.inf), "bernoulli": (0, 1), "sign": (-1, 1)}  # with the means that each allows
+_LARGEST_COUNT = {"float32": 10**6, "float64": 10**14}  # past these, binomial draws lose their law
+
+
+class Episode(NamedTuple):
+    states: jax.Array  # [H+1], the last one reached after the last action
+    actions: jax.Array  # [H]
+    rewards: jax.Array  # [H]
+
+
+def sample_step(
+    key: jax.Array, model: MDP, level: Any, state: Any, action: Any, law: str = "exact"
+) -> tuple[jax.Array, jax.Array]:
+    """The reward and the next state of one action. `law` is the reward's, as in `sample_rewards`."""
+    validation.check_index("level", level, model.horizon)
+    validation.check_index("state", state, model.states)
+    validation.check_index("action", action, model.actions)
+    paying, moving = jax.random.split(key)
+    reward = sample_rewards(paying, model.rewards_at(level, state, action), law)
+    return reward, sample_index(moving, model.transitions_at(level, state, action))
+
+
+def sample_episode(key: jax.Array, model: MDP, policy: Any, law: str = "exact") -> Episode:
+    """One episode under `policy`, from the initial distribution."""
+    check_law(model.rewards, law)
+    policy = as_policy(model, policy)
+
+    def forward(state: jax.Array, level: jax.Array) -> tuple[jax.Array, Episode]:
+        acting, stepping = jax.random.split(jax.random.fold_in(key, level))
+        action = sample_index(acting, policy[level, state])
+        reward, following = sample_step(stepping, model, level, state, action, law)
+        return following, Episode(state, action, reward)
+
+    first = sample_index(jax.random.fold_in(key, model.horizon), model.initial)
+    last, episode = jax.lax.scan(forward, first, jnp.arange(model.horizon))
+    return episode._replace(states=jnp.append(episode.states, last))
+
+
+def sample_rewards(key: jax.Array, means: Any, law: str = "exact", counts: Any = None) -> jax.Array:
+    """A reward for each mean, or with `counts` the sum of that many.
+
+    The law is "exact" (the mean itself), "bernoulli" (0 or 1) or "sign" (-1 or 1). Under `jit`, a mean that
+    the law cannot have, or a count that `sample_counts` refuses, gives NaN.
+    """
+    check_law(means, law)
+    warn_if_narrowed(means)
+    means = jnp.asarray(means, jnp.result_type(means, float))
+    if law == "exact":
+        return means if counts is None else jnp.where(counts == 0, 0, counts * means).astype(means.dtype)
+    low, high = LAWS[law]
+    chance = jnp.clip((means - low) / (high - low), 0, 1)
+    if counts is None:
+        counts, wins = 1, jax.random.bernoulli(key, chance).astype(int)
+    else:
+        wins = sample_counts(key, counts, jnp.stack([chance, 1 - chance], -1))[..., 0]
+    total = (low * (counts - wins) + high * wins).astype(means.dtype)
+    total = jnp.where(_fits(means, law) & (wins >= 0), total, jnp.where(means == -jnp.inf, means, jnp.nan))
+    return jnp.where(counts == 0, 0, total)
+
+
+def sample_counts(key: jax.Array, n: Any, probabilities: Any) -> jax.Array:
+    """Multinomial counts of `n` draws: integers that add up to `n` exactly, at a cost that `n` does not set.
+
+    `probabilities` is [..., K], and `n` broadcasts against its other axes. A category of probability 0 gets
+    nothing, and so does a row of zeros. `n` may be up to 1e14, or 1e6 with x64 off; a traced `n` outside
+    that range gives a row of -1.
+    """
+    dtype = jax.dtypes.canonicalize_dtype(float)
+    probabilities, n = validation.real_array("probabilities", probabilities), validation.real_array("n", n)
+    if probabilities.ndim == 0 or probabilities.shape[-1] == 0:
+        raise ValueError(f"probabilities must be shaped [..., K], not {list(probabilities.shape)}")
+    if validation.concrete(probabilities):
+        validation.check_distributions("probabilities", probabilities, may_be_empty=True)
+    largest = _LARGEST_COUNT[dtype.name]
+    if validation.concrete(n) and dtype != np.float64 and np.any(np.asarray(n) > largest):
+        raise ValueError(
+            "n above 1e6 cannot be drawn in float32: call this inside `with jax.enable_x64(True):`"
+        )
+    validation.check_index("n", n, largest + 1)
+    return _split(key, jnp.asarray(n, dtype), jnp.asarray(probabilities, dtype))
+
+
+def sample_index(key: jax.Array, probabilities: jax.Array) -> jax.Array:
+    """One draw from [K] probabilities, from one uniform number. Rounding never picks a zero."""
+    total = jnp.cumsum(probabilities)
+    passed = total - probabilities <= total[-1] * jax.random.uniform(key, dtype=total.dtype)
+    return jnp.where(passed & (probabilities > 0), jnp.arange(len(total)), 0).max()
+
+
+def check_law(means: Any, law: str) -> None:
+    """Refuse an unknown law, or concrete means that it cannot have."""
+    if law not in LAWS:
+        raise ValueError(f"law must be one of {', '.join(LAWS)}, not {law!r}")
+    if law != "exact" and validation.concrete(means):
+        means = np.asarray(means)
+        wrong = means[~_fits(means, law) & (means != -np.inf)]
+        if wrong.size:
+            raise ValueError(f"law {law!r} needs mean rewards in {list(LAWS[law])}, but one is {wrong[0]}")
+
+
+def _fits(means: Any, law: str) -> Any:
+    rounding = 8 * float(jnp.finfo(jnp.result_type(means, float)).eps)
+    return (means >= LAWS[law][0] - rounding) & (means <= LAWS[law][1] + rounding)
+
+
+@jax.jit
+def _split(key: jax.Array, n: jax.Array, probabilities: jax.Array) -> jax.Array:
+    """Halve the categories again and again, and share each count between its halves by a binomial draw.
+
+    Every round has the same shapes, so the binomial sampler is compiled once.
+    """
+    size = probabilities.shape[-1]
+    rows = jnp.broadcast_shapes(n.shape, probabilities.shape[:-1])
+    rounds = max(size - 1, 1).bit_length()
+    half = 2 ** (rounds - 1)
+
+    def widened(array: jax.Array, width: int) -> jax.Array:
+        return jnp.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, width - array.shape[-1])])
+
+    masses = [widened(probabilities, 2 * half)]
+    for _ in range(rounds - 1):
+        masses.append(widened(masses[-1][..., 0::2] + masses[-1][..., 1::2], 2 * half))
+
+    def share(counts: jax.Array, drawn: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
+        key, mass = drawn[0], jnp.broadcast_to(drawn[1], counts.shape)
+        counts, left, right = counts[..., :half], mass[..., 0::2], mass[..., 1::2]
+        lighter = jnp.minimum(left, right)  # a tiny chance keeps its digits, and 1 minus it would not
+        chance = jnp.where(lighter > 0, lighter / (left + right), 0.5)
+        fewer = jax.random.binomial(key, jnp.where(lighter > 0, counts, 0), chance, dtype=counts.dtype)
+        first = jnp.where(left <= right, fewer, counts - fewer)
+        return jnp.stack([first, counts - first], -1).reshape(*rows, 2 * half), None
+
+    n = jnp.broadcast_to(n, rows)[..., None]
+    sound = (n >= 0) & (n <= _LARGEST_COUNT[n.dtype.name])
+    start = jnp.where(sound & jnp.broadcast_to(probabilities.sum(-1) > 0, rows)[..., None], n, 0)
+    drawn = jax.random.split(key, rounds), jnp.stack(masses[::-1])
+    counts, _ = jax.lax.scan(share, widened(start, 2 * half), drawn)
+    return jnp.where(sound, counts[..., :size].astype(int), -1)

@@ -1,0 +1,117 @@
+"""Explain what is wrong with an MDP's arrays or a policy. Shapes are always checked, values when concrete."""
+
+from numbers import Integral
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+def concrete(*arrays: Any) -> bool:
+    """Whether the values can be read on the host."""
+    return not any(isinstance(array, jax.core.Tracer) for array in arrays)
+
+
+def real_array(name: str, given: Any) -> Any:
+    """`given` as an array of real numbers, in its own dtype and without a copy."""
+    if not isinstance(given, jax.Array | np.ndarray):
+        try:
+            given = np.asarray(given) if concrete(*jax.tree.leaves(given)) else jnp.asarray(given)
+        except ValueError:
+            raise ValueError(f"{name} must be a rectangular array, but its rows differ in length") from None
+    if not any(jnp.issubdtype(given.dtype, kind) for kind in (jnp.floating, jnp.integer, jnp.bool_)):
+        raise ValueError(f"{name} must be a dense array of real numbers, not of {given.dtype}")
+    return given
+
+
+def check_shapes(transitions: Any, rewards: Any, initial: Any, horizon: Any) -> None:
+    """Refuse shapes that disagree, with a hint for the layouts of other toolboxes."""
+    if isinstance(horizon, bool) or not isinstance(horizon, Integral) or horizon < 1:
+        raise ValueError(f"horizon must be a whole number of steps, at least 1, not {horizon!r}")
+    shape = list(transitions.shape)
+    if len(shape) not in (3, 4) or shape[-1] != shape[-3] or 0 in shape:
+        swapped = len(shape) in (3, 4) and shape[-1] == shape[-2] and 0 not in shape
+        hint = "; if they are [A,S,S], pass transitions.swapaxes(-3, -2)" if swapped else ""
+        raise ValueError(f"transitions must be shaped [S,A,S] or [H,S,A,S], not {shape}{hint}")
+    if len(shape) == 4 and shape[0] != horizon:
+        raise ValueError(f"transitions have {shape[0]} levels, but the horizon is {horizon}")
+
+    states, actions = shape[-3:-1]
+    stationary, per_level = [states, actions], [int(horizon), states, actions]
+    given = list(rewards.shape)
+    if given not in (stationary, per_level):
+        hint = ""
+        if given[-3:] == [states, actions, states]:
+            hint = "; if they are [S,A,S], by next state, pass their means, (transitions * rewards).sum(-1)"
+        elif given == [actions, states]:
+            hint = "; if they are [A,S], pass rewards.T"
+        raise ValueError(
+            f"rewards must be shaped [S,A] = {stationary} or [H,S,A] = {per_level}, not {given}{hint}"
+        )
+    if list(initial.shape) != [states]:
+        raise ValueError(f"initial must be a distribution shaped [S] = [{states}], not {list(initial.shape)}")
+
+
+def check_values(transitions: Any, rewards: Any, initial: Any) -> None:
+    """Refuse the first entry or row that cannot belong to an MDP."""
+    if concrete(rewards):
+        rewards = np.asarray(rewards)
+        _refuse_entry("rewards", rewards, ~(rewards < np.inf), "a reward is finite, or -inf if unavailable")
+        available = rewards > -np.inf
+        if not available.any(-1).all():
+            *level, state = _first(~available.any(-1))
+            where = f" at level {level[0]}" if level else ""
+            raise ValueError(f"state {state} has no available action{where}: all of its rewards are -inf")
+        if concrete(transitions):
+            used = available.any(0) if available.ndim == transitions.ndim else available
+            check_distributions("transitions", transitions, may_be_empty=~used)
+    if concrete(initial):
+        check_distributions("initial", initial)
+
+
+def check_distributions(name: str, rows: Any, may_be_empty: Any = False) -> None:
+    """Refuse rows, along the last axis, that are not distributions up to the rounding of their dtype."""
+    rows = np.asarray(rows)
+    if rows.size and not rows.min() >= 0:
+        _refuse_entry(name, rows, ~(rows >= 0), "a probability cannot be negative or NaN")
+    unit = float(jnp.finfo(rows.dtype if jnp.issubdtype(rows.dtype, jnp.floating) else np.float64).eps)
+    totals = rows.sum(-1, dtype=np.float64)
+    slack = min(4 * max(rows.shape[-1], 8) * unit, unit**0.5)
+    wrong = ~(abs(totals - 1) <= slack) & ~((totals == 0) & may_be_empty)
+    if wrong.any():
+        index = _first(np.broadcast_to(wrong, totals.shape))
+        raise ValueError(f"{name}{list(index) if index else ''} sums to {totals[index]:.15g}, not 1")
+
+
+def check_policy(policy: Any, horizon: int, states: int, actions: int) -> None:
+    """Refuse a policy of the wrong shape, an action out of range, or a row that is no distribution."""
+    randomised = jnp.issubdtype(policy.dtype, jnp.floating)
+    stationary = [states, actions] if randomised else [states]
+    if list(policy.shape) not in (stationary, [horizon, *stationary]):
+        raise ValueError(
+            f"policy must be whole actions shaped [S] = [{states}] or [H,S] = {[horizon, states]}, or float "
+            f"probabilities shaped [S,A] = {[states, actions]} or [H,S,A], not {policy.dtype} {list(policy.shape)}"
+        )
+    if concrete(policy) and randomised:
+        check_distributions("policy", policy)
+    elif concrete(policy):
+        check_index("policy", policy, actions)
+
+
+def check_index(name: str, index: Any, count: int) -> None:
+    """Refuse a concrete index out of range, which JAX would clamp silently."""
+    if concrete(index):
+        index = np.asarray(index)
+        wrong = ~((index >= 0) & (index < count)) | (index % 1 != 0)
+        _refuse_entry(name, index, wrong, f"it must be a whole number from 0 to {count - 1}")
+
+
+def _refuse_entry(name: str, array: np.ndarray, wrong: np.ndarray, rule: str) -> None:
+    if wrong.any():
+        index = _first(wrong)
+        raise ValueError(f"{name}{list(index) if index else ''} is {array[index]}, but {rule}")
+
+
+def _first(mask: np.ndarray) -> tuple[int, ...]:
+    return tuple(int(i) for i in np.unravel_index(np.argmax(mask), np.shape(mask)))
