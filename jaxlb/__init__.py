@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxlb.api import check, load, sweep
+    from jaxlb.api import check, experiments, load, sweep
     from jaxlb.experiment import Bound, Check, Experiment, Parameter, Rate, Skip
     from jaxlb.learner import Learner
     from jaxlb.loop import finish, start, step
@@ -29,6 +29,7 @@ __all__ = [
     "Results",
     "Skip",
     "check",
+    "experiments",
     "finish",
     "load",
     "start",
@@ -37,7 +38,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api": ("check", "load", "sweep"),
+    "api": ("check", "experiments", "load", "sweep"),
     "experiment": ("Bound", "Check", "Experiment", "Parameter", "Rate", "Skip"),
     "learner": ("Learner",),
     "loop": ("finish", "start", "step"),

@@ -1,0 +1,46 @@
+"""Load a learner or an experiment from `FILE.py:NAME`."""
+
+import hashlib
+import sys
+import traceback
+from functools import lru_cache
+from pathlib import Path
+from types import ModuleType
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def names_a_file(text: object) -> bool:
+    return isinstance(text, str) and (".py:" in text or text.endswith(".py"))
+
+
+def load(text: str, kind: type[T]) -> T:
+    """Run a user's file and return the object of type `kind` that it names."""
+    file, _, name = (f"{text}:" if text.endswith(".py") else text).rpartition(":")
+    path, what = Path(file).expanduser().resolve(), kind.__name__.lower()
+    if not path.is_file():
+        raise ValueError(f"{what} file {file} does not exist")
+    found = {key: value for key, value in vars(_run(path, path.read_bytes())).items() if isinstance(value, kind)}
+    if name not in found:
+        offer = f"choose {' or '.join(f'{file}:{key}' for key in found)}" if found else "it defines none"
+        raise ValueError(f"{text} does not name a jaxlb.{kind.__name__}; {offer}")
+    return found[name]
+
+
+@lru_cache(maxsize=64)
+def _run(path: Path, source: bytes) -> ModuleType:
+    """Run the very bytes that were read, since an import could take stale bytecode after a quick edit."""
+    module = ModuleType(f"_user_{hashlib.sha256(bytes(path) + source).hexdigest()[:12]}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    sys.path.insert(0, str(path.parent))  # so that it can import its neighbours, as a script can
+    try:
+        exec(compile(source, path, "exec"), vars(module))
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        place = f" at line {lines[-1]}" if lines else ""
+        raise ValueError(f"{path.name} failed to load{place}: {type(error).__name__}: {error}") from error
+    finally:
+        sys.path.remove(str(path.parent))
+    return module

@@ -1,0 +1,146 @@
+"""The Python entry points, which the commands call too."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+from rich.console import Console
+
+from jaxlb import catalogue, precision
+from jaxlb.adapters import user_code
+from jaxlb.experiment import Experiment
+from jaxlb.learner import Learner
+from jaxlb.results import Results
+from jaxlb.sweeps import engine, folder, grid
+from jaxlb.sweeps.plan import Options, Plan
+from jaxlb.sweeps.store import Store
+
+
+def sweep(
+    experiment: str | Experiment,
+    *,
+    runs: int = 200,
+    seed: int = 0,
+    out: str | Path | None = None,
+    points: Sequence[Mapping[str, Any]] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    level: float = 0.9,
+    max_budget: int | None = None,
+    batch_size: int | None = None,
+    dtype: Any = "float64",
+    device: str | None = None,
+    mapping: str | None = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+    **parameters: Any,
+) -> Results:
+    """Run learners at every point of a grid.
+
+    Args:
+        experiment: A built-in name, `"FILE.py:NAME"` or an `Experiment`.
+        runs: Runs per point. Run i meets the same instance whatever the learner.
+        out: A folder to write to as batches finish. If it holds this sweep it is resumed or extended, and the
+            results cover all of it.
+        points: A list of grids, in place of one product. An entry may also hold `learner`, `budget` and
+            `settings`. `parameters` fill in what it leaves out.
+        settings: Learners' settings, each with one value or several.
+        level: The share of runs that budget searches and quantile bounds aim at.
+        max_budget: The ceiling of the budget search, which a fixed-sample learner gets if given no `budget`.
+        batch_size: Runs per batch. By default batches are sized by time and memory. Rows never depend on it.
+        dtype: `"float32"` for the learner's arithmetic, where that is known to be right.
+        device: `"cpu"` or `"gpu"`. By default JAX's choice, or the CPU on an executor's workers.
+        mapping: `"map"` runs a batch run by run and `"vmap"` side by side. By default a GPU gets `"vmap"`.
+        executor: Runs the batches elsewhere.
+        progress: Whether to show a progress bar. By default, in a terminal or a notebook.
+        **parameters: The experiment's, and `learner`, `budget` and `tolerance`, each with one value or
+            several. With none at all, the experiment's default sweep runs.
+
+    Raises:
+        ValueError: On bad input, before anything is compiled or written.
+    """
+    dtype = dtype if isinstance(dtype, str) else np.dtype(dtype).name
+    path = None if out is None else Path(out).expanduser()
+    options = Options(runs, seed, path, level, dtype, max_budget, batch_size, device, mapping, executor)
+    if progress is None:
+        console = Console(stderr=True)
+        progress = console.is_terminal or console.is_jupyter
+    return carry_out(make_plan(experiment, parameters, options, points, settings), progress)
+
+
+def load(path: str | Path) -> Results:
+    """Open a results folder, whole or still being written. It needs none of the code that made it."""
+    path = Path(path).expanduser()
+    manifest = folder.read_manifest(path)
+    if manifest is None:
+        raise ValueError(f"{path} is not a results folder: it has no sweep.json")
+    return Results(manifest, Store(manifest, tables=folder.read_parts(path, manifest)).frame())
+
+
+def check(experiment: str | Experiment, *, seed: int = 0, **parameters: Any) -> pd.DataFrame:
+    """Measure each assumption and lemma on a drawn instance at each point.
+
+    The columns are the parameters, `check`, `value`, `requirement` and `holds`, which is missing for a value
+    that is only reported.
+    """
+    found, seed = find_experiment(experiment), Options(seed=seed).seed
+    with precision.pinned():
+        if "learner" not in parameters and "access" in parameters:
+            parameters["learner"] = list(found.learners)
+        points, seen, rows = grid.prepare(found, grid.expand(found, [parameters])), set(), []
+        for cell in points.cells:
+            own = {name: cell.values[name] for name in found.all_parameters if name != "budget"}
+            if tuple(own.values()) not in seen:
+                seen.add(tuple(own.values()))
+                for each in found.checks(jax.random.key(seed), cell.values):
+                    holds = None if each.holds is None else bool(each.holds)
+                    rows.append(own | asdict(each) | {"value": float(each.value), "holds": holds})
+    if not rows:
+        raise ValueError(f"experiment {found.name} declares no checks")
+    return pd.DataFrame(rows).rename(columns={"name": "check"}).astype({"holds": "boolean"})
+
+
+def experiments() -> dict[str, Experiment]:
+    """The built-in experiments by name, with their parameters and learners."""
+    return {name: catalogue.experiment(name) for name in catalogue.NAMES}
+
+
+def find_experiment(experiment: str | Experiment) -> Experiment:
+    if isinstance(experiment, Experiment):
+        return experiment
+    if user_code.names_a_file(experiment):
+        return user_code.load(experiment, Experiment)
+    return catalogue.experiment(experiment)
+
+
+def make_plan(
+    experiment: str | Experiment,
+    parameters: Mapping[str, Any],
+    options: Options,
+    points: Sequence[Mapping[str, Any]] | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Plan:
+    found = find_experiment(experiment)
+    parameters = {name: value for name, value in parameters.items() if value is not None}
+    if points is None:
+        points = [{}] if parameters else found.default_sweep
+    if isinstance(points, Mapping) or not all(isinstance(point, Mapping) for point in points):
+        raise ValueError("points must be a list of dicts, each with some parameters")
+    grids = [{**parameters, **point, "settings": {**(settings or {}), **point.get("settings", {})}} for point in points]
+    for each in grids:
+        if each.get("learner") is not None:
+            named = grid.several("learner", each["learner"])
+            each["learner"] = [user_code.load(x, Learner) if user_code.names_a_file(x) else x for x in named]
+    with precision.pinned():
+        return Plan(found, grids, options)
+
+
+def carry_out(plan: Plan, progress: bool) -> Results:
+    with precision.pinned():
+        rows = engine.carry_out(plan, progress)
+    learners = {cell.learner.name: cell.learner for cell in plan.grid.cells}
+    return Results(rows.manifest, rows.frame(), plan.experiment, learners)

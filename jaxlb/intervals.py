@@ -1,0 +1,40 @@
+"""Exact intervals, shared by the budget search and the summaries."""
+
+import math
+from functools import lru_cache
+
+from scipy import special
+
+MISS = 0.05  # every interval is a 95% one
+
+
+def check_level(level: float) -> float:
+    """Return a share of runs, or refuse it."""
+    if isinstance(level, bool) or not isinstance(level, int | float) or not 0 < level < 1:
+        raise ValueError(f"level must lie strictly between 0 and 1, not {level!r}")
+    return float(level)
+
+
+def needed(runs: int, level: float) -> int:
+    """The least number of runs that make up a share `level`."""
+    return max(1, math.ceil(level * runs - 1e-9))
+
+
+@lru_cache(maxsize=4096)
+def decisive_counts(runs: int, level: float, picks: int = 1) -> tuple[int, int]:
+    """The successes `(few, many)` at which the Clopper-Pearson interval clears `level`.
+
+    With fewer than `few` it lies wholly below, and with at least `many` wholly above. By the same binomial
+    tails, the order statistics of these ranks bracket the `level` quantile. The chance of a miss is shared
+    among the adversary's picks.
+    """
+    tail = MISS / 2 / picks
+
+    def first(threshold: float) -> int:
+        low, high = 0, runs
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (low, middle) if special.bdtr(middle, runs, level) >= threshold else (middle + 1, high)
+        return low
+
+    return first(tail), first(1 - tail) + 1

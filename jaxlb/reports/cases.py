@@ -1,0 +1,91 @@
+"""Rows gathered into cases: the lines of a summary."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Runs 0 to n − 1 of one point. Runs past a gap are left out: short ones finish first, and would bias it."""
+
+    budget: int
+    columns: Mapping[str, np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.columns["run"])
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.columns[name]
+
+
+@dataclass
+class Case:
+    """A learner at a point, over all of the adversary's picks.
+
+    Attributes:
+        values: The parameters, `learner` and `settings`.
+        derived: Those of them that follow from the others.
+        picks: For each pick, its runs at each budget in ascending order. There is one budget unless `searched`.
+    """
+
+    values: dict[str, Any]
+    derived: frozenset[str]
+    unit: str
+    searched: bool
+    picks: list[list[Runs]] = field(default_factory=list)
+    bounds: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def runs(self) -> int:
+        return min(len(runs) for pick in self.picks for runs in pick)
+
+    def bounds_at(self, level: float) -> dict[str, dict[str, Any]]:
+        """The theory that applies at a level, by name. Of the picks' values the largest counts."""
+        usable = [bound for bound in self.bounds if bound["level"] in (None, level)]
+        return {bound["name"]: bound for bound in sorted(usable, key=lambda bound: bound["value"])}
+
+    def chosen(self, *without: str) -> tuple[tuple[str, Any], ...]:
+        """The values that were chosen freely, less some."""
+        return tuple(item for item in self.values.items() if item[0] not in self.derived and item[0] not in without)
+
+
+def named(manifest: Mapping[str, Any], *roles: str) -> list[str]:
+    """The columns that have one of some roles."""
+    return [name for name, column in manifest["columns"].items() if column["role"] in roles]
+
+
+def gather(manifest: Mapping[str, Any], rows: pd.DataFrame) -> list[Case]:
+    """Every case that has a run on each of its picks. `rows` are sorted by run within a point."""
+    names, parameters = named(manifest, "parameter", "adversary"), named(manifest, "parameter")
+    places = rows.groupby(names, sort=False).indices
+    arrays = {name: rows[name].to_numpy() for name in named(manifest, "index", "outcome", "measure")}
+
+    def prefix(values: Mapping[str, Any], budget: int) -> Runs:
+        index = np.asarray(places.get(tuple(budget if name == "budget" else values[name] for name in names), []), int)
+        index = index[: np.count_nonzero(arrays["run"][index] == np.arange(len(index)))]
+        return Runs(budget, {name: array[index] for name, array in arrays.items()})
+
+    cases: dict[Any, Case] = {}
+    for point in manifest["points"]:
+        values = {name: point["values"][name] for name in parameters}
+        key, searched, search = tuple(values.values()), values["budget"] is None, point.get("search", {})
+        budgets = search.get("budgets", []) if searched else [values["budget"]]
+        pick = [runs for budget in budgets if len(runs := prefix(point["values"], budget))]
+        if searched and pick:
+            values["budget"] = search["ceiling"] if search["complete"] else pick[-1].budget
+        case = cases.setdefault(key, Case(values, frozenset(point["derived"]), point["unit"], searched))
+        case.picks.append(pick)
+        case.bounds += point["bounds"]
+    return [case for case in cases.values() if all(case.picks)]
+
+
+def along(cases: Sequence[Case], name: str, *without: str) -> list[list[Case]]:
+    """The cases that differ only in one parameter (and in `without`), each list in its order."""
+    curves: dict[Any, list[Case]] = {}
+    for case in cases:
+        curves.setdefault(case.chosen(name, *without), []).append(case)
+    return [sorted(curve, key=lambda case: case.values[name]) for curve in curves.values()]

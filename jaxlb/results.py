@@ -1,0 +1,146 @@
+"""What a sweep returns and a folder opens as."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from jaxlb import catalogue, intervals
+from jaxlb.experiment import Experiment
+from jaxlb.learner import Learner
+from jaxlb.reports import cases, summary
+from jaxlb.sweeps import grid, replay
+from jaxlb.sweeps.recipe import Recipe
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Results:
+    """The rows of a sweep. `jaxlb.sweep` and `jaxlb.load` make these.
+
+    Wherever a method takes `level`, it defaults to the sweep's.
+
+    Attributes:
+        runs: A row per run.
+        manifest: The contents of `sweep.json`.
+    """
+
+    def __init__(
+        self,
+        manifest: dict[str, Any],
+        runs: pd.DataFrame,
+        experiment: Experiment | None = None,
+        learners: Mapping[str, Learner] | None = None,
+    ) -> None:
+        self.manifest, self.runs = manifest, runs
+        self._experiment, self._learners = experiment, learners or {}
+
+    def __repr__(self) -> str:
+        return f"<Results of {self.manifest['experiment']}: {len(self.manifest['points'])} points, {len(self.runs)} runs>"
+
+    @property
+    def skipped(self) -> pd.DataFrame:
+        """The points that were not run, with the reason."""
+        lines = [point["values"] | {"reason": point["reason"]} for point in self.manifest["skipped"]]
+        return pd.DataFrame(lines, columns=[*cases.named(self.manifest, "parameter", "adversary"), "reason"])
+
+    def summary(self, level: float | None = None) -> pd.DataFrame:
+        """A line per point: sample complexity and mean with 95% intervals, shares, measures and theory."""
+        return summary.points(self.manifest, self._cases, self._level(level))
+
+    def rates(
+        self, level: float | None = None, statistic: str | None = None, over: tuple[float, float] | None = None
+    ) -> pd.DataFrame:
+        """The fitted base of each exponential and power of each polynomial, with 95% intervals.
+
+        Args:
+            statistic: `"complexity"` or `"mean"`. By default the one that the experiment plots.
+            over: The least and the largest value of the parameter to fit on.
+        """
+        return summary.rates(self.manifest, self._cases, self._level(level), self._statistic(statistic), over)
+
+    def differences(self, level: float | None = None) -> pd.DataFrame:
+        """Paired differences between learners on the same instances, with 95% intervals."""
+        return summary.differences(self.manifest, self._cases, self._level(level))
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        level: float | None = None,
+        statistic: str | None = None,
+        x: str | None = None,
+    ) -> "Axes":
+        """Draw the measurements beside the theory. Save with `.figure.savefig(...)`.
+
+        A sweep over a plane is drawn as a map per learner. Naming `x` asks for curves against it instead.
+        """
+        from jaxlb.reports import curves, plane, style  # matplotlib is slow to import
+
+        if not self._cases:
+            raise ValueError("there are no finished runs to plot yet")
+        if x is not None and x not in (names := cases.named(self.manifest, "parameter")):
+            raise ValueError(f"x must be one of {', '.join(names)}, not {x!r}")
+        across = x or curves.horizontal(self.manifest, self._cases)
+        what = self._level(level), self._statistic(statistic), across
+        maps = [] if x else plane.maps(self.manifest, self._cases, across)
+        with style.styled():
+            if len(maps) == 1 or (maps and ax is None):
+                return plane.draw(ax, self.manifest, maps, *what)
+            axes = style.figure(height=3.4)[1] if ax is None else ax
+            curves.draw(axes, self.manifest, self._cases, *what)
+            return axes
+
+    def replay(
+        self,
+        row: Any,
+        learner: Learner | str | None = None,
+        jit: bool = True,
+        *,
+        experiment: Experiment | None = None,
+    ) -> replay.Replay:
+        """Run one row again, and return its `.public`, `.queries`, `.answers`, `.recommendation` and `.row`.
+
+        Args:
+            row: A row of `runs`, or its index there.
+            learner: Another learner to put on the same instance. A user's learner must be passed if these
+                results were loaded from a folder, and so must a user's `experiment`.
+            jit: `False` calls the learner on concrete arrays, so that `print` and a debugger work.
+        """
+        if isinstance(row, Integral):
+            if row not in self.runs.index:
+                raise ValueError(f"row {row} is not among the {len(self.runs)} rows")
+            row = self.runs.loc[row]
+        row = row._asdict() if hasattr(row, "_asdict") else row
+        names = cases.named(self.manifest, "parameter", "adversary")
+        point = {name: grid.several(name, row[name])[0] for name in names}
+
+        experiment = experiment or self._experiment
+        if experiment is None and (self.manifest["source"] or self.manifest["data"]):
+            raise ValueError(f"{self.manifest['experiment']} is a user's experiment: pass it as experiment=")
+        experiment = experiment or catalogue.experiment(self.manifest["experiment"])
+        learner = learner or self._learners.get(point["learner"])
+        if learner is None and self.manifest["learners"][point["learner"]]["source"]:
+            raise ValueError(f"{point['learner']} is a user's learner: pass it as learner=")
+        learner = grid.find_learner(experiment, learner or point["learner"])
+        if learner.name != point["learner"]:
+            if (access := point.get("access", experiment.access)) not in learner.accesses:
+                raise ValueError(f"learner {learner.name} does not speak this row's {access} access")
+            point |= {"learner": learner.name, "settings": "{}"}
+        recipe = Recipe.of(experiment, learner, point, self.manifest["dtype"])
+        return replay.replay(recipe, point, self.manifest["seed"], int(row["run"]), jit)
+
+    @cached_property
+    def _cases(self) -> list[cases.Case]:
+        return cases.gather(self.manifest, self.runs)
+
+    def _level(self, level: float | None) -> float:
+        return self.manifest["level"] if level is None else intervals.check_level(level)
+
+    def _statistic(self, statistic: str | None) -> str:
+        if statistic not in (None, *summary.STATISTICS):
+            raise ValueError(f"statistic must be {' or '.join(summary.STATISTICS)}, not {statistic!r}")
+        return statistic or self.manifest["plot"]["statistic"]

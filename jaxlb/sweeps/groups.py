@@ -1,0 +1,131 @@
+"""Points that share a program, and the batches cut from their missing runs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxlb import machine
+from jaxlb.experiment import Experiment
+from jaxlb.sweeps.grid import Cell, sizes
+from jaxlb.sweeps.program import RUNS_PER_LANE, Columns, trace
+from jaxlb.sweeps.recipe import Recipe
+
+MOST_LANES = 8192
+LARGEST_BATCH = RUNS_PER_LANE * MOST_LANES
+STATE_COPIES = 4  # a run's state is held going in, coming out, and twice inside a step
+
+
+@dataclass(frozen=True)
+class Batch:
+    group: "Group"
+    cells: np.ndarray  # [batch] indices into the group's cells
+    runs: np.ndarray  # [batch]
+    lanes: int | None
+
+    def values(self, seed: int) -> Columns:
+        """The traced values of each run."""
+        values = {name: column[self.cells] for name, column in self.group.columns.items()}
+        return values | {"seed": np.full(len(self.runs), seed, np.int64), "run": self.runs}
+
+
+class Group:
+    """Cells with one recipe and the same shared arrays. Making one traces the learner but compiles nothing."""
+
+    def __init__(self, recipe: Recipe, cells: Sequence[Cell]) -> None:
+        self.recipe, self.cells, self.shared = recipe, cells, cells[0].shared
+        self.capacity = max(cell.values["budget"] for cell in cells)
+        self.traced = trace(recipe, self.shared, self.capacity)
+        declared = max(recipe.experiment.memory(cell.values) for cell in cells)
+        self.run_bytes = int(max(declared, STATE_COPIES * self.traced.state_bytes))
+        history = f" and budget = {self.capacity}" if self.traced.recipe.capacity else ""
+        what = f"one run of {recipe.learner.name} with {sizes(recipe.experiment, cells[0])}{history}"
+        machine.require_memory(self.run_bytes, what)
+        self.columns = {
+            name: np.array([cell.values[name] for cell in cells], kind)
+            for name, kind in recipe.traced.items()
+            if name in cells[0].values
+        }
+
+
+def gather(experiment: Experiment, cells: Sequence[Cell], dtype: str) -> list[Group]:
+    members: dict[tuple[Recipe, tuple[int, ...]], list[Cell]] = {}
+    for cell in cells:
+        recipe = Recipe.of(experiment, cell.learner, cell.values, dtype)
+        members.setdefault((recipe, tuple(map(id, jax.tree.leaves(cell.shared)))), []).append(cell)
+    return [Group(recipe, cells) for (recipe, _), cells in members.items()]
+
+
+class Backlog:
+    """A group's missing runs, handed out run by run across its cells, so that any prefix is a whole picture.
+
+    Args:
+        wanted: The number of runs of each cell, by identity.
+        stored: The run indices that each cell has, by identity.
+        lane_memory: The bytes that lanes may fill, or `None` if runs go one by one.
+    """
+
+    def __init__(
+        self,
+        group: Group,
+        wanted: Mapping[Any, int],
+        stored: Mapping[Any, np.ndarray],
+        batch_size: int | None,
+        lane_memory: int | None,
+        workers: int,
+    ) -> None:
+        counts = np.array([wanted[cell.identity] for cell in group.cells])
+        self._missing = np.arange(counts.max())[:, None] < counts  # [run, cell]
+        for index, cell in enumerate(group.cells):
+            have = stored.get(cell.identity, np.zeros(0, int))
+            self._missing[have[have < counts.max()], index] = False
+        self.group, self.total = group, int(self._missing.sum())
+        self.left, self._cursor = self.total, 0
+        self._fixed, self._limit = batch_size is not None, batch_size or LARGEST_BATCH
+        self._seconds, self._timed = 0.0, 0
+        self.lanes = None
+        if lane_memory is not None:
+            batch = batch_size or counts.sum() // workers
+            fitting = min(batch // RUNS_PER_LANE, lane_memory // group.run_bytes, MOST_LANES)
+            self.lanes = 2 ** (max(1, int(fitting)).bit_length() - 1)
+            self._fixed, self._limit = True, batch_size or RUNS_PER_LANE * self.lanes
+
+    @property
+    def progress(self) -> float:
+        return self._cursor / self._missing.size
+
+    def take(self, seconds: float, share: int) -> Batch:
+        """The next batch. Unless its size is fixed it lasts about `seconds`, and is a `share` of what is left."""
+        size = self._limit
+        if not self._fixed:
+            pace = self._timed / self._seconds if self._timed else 0.0
+            evenly = max(self.left / share, 0.02 * pace)
+            size = max(1, int(min(size, seconds * pace, 16 * self._timed, evenly)))
+        flat, window = self._missing.reshape(-1), size
+        while True:
+            found = self._cursor + np.flatnonzero(flat[self._cursor : self._cursor + window])[:size]
+            if len(found) == min(size, self.left):
+                break
+            window *= 4
+        flat[found] = False
+        self.left, self._cursor = self.left - len(found), int(found[-1]) + 1
+        runs, cells = np.divmod(found, len(self.group.cells))
+        return Batch(self.group, cells, runs, self.lanes)
+
+    def note(self, batch: Batch, seconds: float) -> None:
+        """Learn how long this group's runs take."""
+        self._seconds, self._timed = self._seconds + seconds, self._timed + len(batch.runs)
+
+    def halve(self, batch: Batch) -> None:
+        """Take back a batch that ran out of memory, and make later ones half its size."""
+        if len(batch.runs) == 1 and (batch.lanes or 1) == 1:
+            group = self.group
+            raise ValueError(f"one run with {sizes(group.recipe.experiment, group.cells[0])} ran out of memory")
+        self._missing[batch.runs, batch.cells] = True
+        self.left += len(batch.runs)
+        self._cursor = min(self._cursor, int(batch.runs[0]) * len(self.group.cells))
+        self._limit = max(1, min(self._limit, len(batch.runs) // 2))
+        if self.lanes and batch.lanes:
+            self.lanes = max(1, min(self.lanes, batch.lanes // 2))
