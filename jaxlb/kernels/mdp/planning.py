@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from jaxlb.kernels.mdp.induction import induct
 from jaxlb.kernels.mdp.model import MDP, as_policy
 from jaxlb.machine import require_memory
 
@@ -22,7 +23,7 @@ class Values(NamedTuple):
 def solve(model: MDP) -> Values:
     """Backward induction: Q_h = R_h + P_h V_{h+1} and V_h = max_a Q_h, from V_H = 0."""
     _require_room(model)
-    return _solve(model)
+    return Values(*induct(model))
 
 
 def evaluate(model: MDP, policy: Any) -> Values:
@@ -58,21 +59,11 @@ def reachable(model: MDP) -> jax.Array:
 
 
 @jax.jit
-def _solve(model: MDP) -> Values:
-    def backward(later: jax.Array, level: jax.Array) -> tuple[jax.Array, Values]:
-        q = model.rewards_at(level) + _expected(model.transitions_at(level), later)
-        v = q.max(-1)
-        return v, Values(q, v)
-
-    return jax.lax.scan(backward, jnp.zeros_like(model.initial), jnp.arange(model.horizon), reverse=True)[1]
-
-
-@jax.jit
 def _evaluate(model: MDP, policy: jax.Array) -> Values:
     def backward(later: jax.Array, level: jax.Array) -> tuple[jax.Array, Values]:
         lost = later == -jnp.inf  # kept out of the products, since 0 * inf is NaN
         parts = jnp.stack([jnp.where(lost, 0, later), lost.astype(later.dtype)], -1)
-        expected = _expected(model.transitions_at(level), parts)
+        expected = jnp.tensordot(model.transitions_at(level), parts, 1, precision="highest")
         q = jnp.where(expected[..., 1] > 0, -jnp.inf, model.rewards_at(level) + expected[..., 0])
         v = (policy[level] * jnp.where((q == -jnp.inf) & (policy[level] == 0), 0, q)).sum(-1)
         return v, Values(q, v)
@@ -87,10 +78,6 @@ def _occupancy(model: MDP, policy: jax.Array) -> jax.Array:
         return _flow(pairs, model.transitions_at(level)), pairs
 
     return jax.lax.scan(forward, model.initial, jnp.arange(model.horizon))[1]
-
-
-def _expected(transitions: jax.Array, values: jax.Array) -> jax.Array:
-    return jnp.tensordot(transitions, values, 1, precision="highest")
 
 
 def _flow(pairs: jax.Array, transitions: jax.Array) -> jax.Array:

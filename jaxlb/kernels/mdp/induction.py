@@ -1,0 +1,60 @@
+"""Backward induction, arranged for speed.
+
+A plain `vmap` would take all of its MDPs through one level at a time, reading every transition tensor from
+main memory H times. On a CPU, a few at a time go through all their levels while they are in the cache.
+"""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxlb.kernels.mdp.model import MDP
+
+_CACHE = 2**17  # bytes of transitions to solve together
+_FEW_ACTIONS = 8  # up to here, pairwise maxima are quicker than a reduction
+
+Tables = tuple[jax.Array, jax.Array]  # Q [H,S,A] and V [H,S]
+
+
+def _induct(model: MDP) -> Tables:
+    def best(q: jax.Array) -> jax.Array:
+        return functools.reduce(jnp.maximum, q.T) if model.actions <= _FEW_ACTIONS else q.max(-1)
+
+    def backward(step: jax.Array, carry: tuple[jax.Array, Tables]) -> tuple[jax.Array, Tables]:
+        later, (q, v) = carry
+        level = jnp.asarray(model.horizon - 1 - step, jnp.uint32)  # unsigned, so indexing needs no wrapping
+        rows = model.transitions_at(level).reshape(-1, model.states)
+        here = model.rewards_at(level) + jnp.matmul(rows, later, precision="highest").reshape(q.shape[1:])
+        later = best(here)
+        put = jax.lax.dynamic_update_index_in_dim
+        return later, (put(q, here, level, 0), put(v, later, level, 0))
+
+    last = model.rewards_at(model.horizon - 1)  # V_H = 0, so the last level needs no transitions
+    tables = tuple(jnp.broadcast_to(each, (model.horizon, *each.shape)) for each in (last, best(last)))
+    return jax.lax.fori_loop(1, model.horizon, backward, (best(last), tables))[1]
+
+
+_cached = jax.custom_batching.custom_vmap(_induct)
+
+
+@_cached.def_vmap
+def _few_at_a_time(count: int, batched: Any, model: MDP) -> tuple[Tables, tuple[bool, bool]]:
+    (arrays, layout), marks = jax.tree.flatten(model), jax.tree.leaves(batched)
+
+    def one(own: list[Any]) -> Tables:
+        return _induct(layout.unflatten([b if a is None else a for a, b in zip(own, arrays, strict=True)]))
+
+    own = [array if mark else None for array, mark in zip(arrays, marks, strict=True)]
+    if not marks[0] or count == 0:  # shared transitions make one matrix product
+        return jax.vmap(one)(own), (True, True)
+    together = max(_CACHE * count // (model.transitions.size * model.transitions.dtype.itemsize), 1)
+    cpu = functools.partial(jax.lax.map, one, batch_size=together)
+    return jax.lax.platform_dependent(own, cpu=cpu, default=jax.vmap(one)), (True, True)
+
+
+_differentiable = jax.custom_jvp(_cached)  # a custom vmap has no reverse derivative of its own
+_differentiable.defjvp(lambda models, tangents: jax.jvp(_induct, models, tangents))
+
+induct = jax.jit(_differentiable)
