@@ -1,0 +1,99 @@
+"""An offline data set: at each level, independent pairs from a fixed distribution, each stepped once.
+
+A query is a whole number n from 1 to 1e14, and costs n: `samples` counts samples per level. The answer is a
+`Tally` with a leading axis of levels. Its cost does not depend on n. For a dense MDP it holds
+
+    rewards  [H,S,A]    the sum of each pair's rewards
+    counts   [H,S,A,S]  how often each (s, a, s') occurred
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxlb.access import dense
+from jaxlb.access.simulator import Simulator, Tally
+from jaxlb.experiment import LARGEST_BUDGET
+from jaxlb.kernels import mdp
+from jaxlb.kernels.assumptions import checked_features
+from jaxlb.kernels.mdp import validation
+from jaxlb.kernels.mdp.model import as_policy
+from jaxlb.problem import Access, Problem, Public
+
+
+def access(simulator: Simulator, distribution: Any) -> Access:
+    """Offline access to a simulator, with pairs drawn from `distribution`, [S,A] or [H,S,A]."""
+    tally, horizon = simulator.tally, simulator.horizon
+    if tally is None or simulator.states is None:
+        raise ValueError("offline access needs a simulator with numbered states and a tally")
+    shape = horizon, simulator.states, simulator.actions
+    distribution = validation.real_array("distribution", distribution)
+    if distribution.shape not in (shape, shape[1:]):
+        raise ValueError(
+            f"distribution must be shaped [S,A] or [H,S,A] = {list(shape)}, not {list(distribution.shape)}"
+        )
+    rows = distribution.reshape(*distribution.shape[:-2], -1)
+    if validation.concrete(rows):
+        validation.check_distributions("distribution", rows)
+
+    def answer(key: jax.Array, nothing: tuple[()], size: jax.Array) -> tuple[tuple[()], Tally]:
+        keys = jax.random.split(key, horizon + 1)
+        counts = mdp.sample_counts(keys[-1], jnp.full(horizon, size), rows).reshape(shape)
+        return nothing, jax.vmap(tally)(keys[:-1], jnp.arange(horizon), counts)
+
+    largest = LARGEST_BUDGET if jax.dtypes.canonicalize_dtype(float) == np.float64 else 10**6
+    return Access(
+        answer,
+        query=0,
+        allows=lambda nothing, size: (size >= 1) & (size <= largest),
+        charge=lambda nothing, size: size,
+    )
+
+
+def policy_evaluation(
+    model: mdp.MDP, features: Any, policy: Any, distribution: Any, tolerance: Any, law: str = "exact"
+) -> Problem:
+    """The problem of estimating a policy's value on any dense MDP from offline data.
+
+    Rewards are "exact", "bernoulli" (0 or 1) or "sign" (-1 or 1). A learner sees `features`, `policy` as
+    [H,S,A] probabilities, `initial`, `horizon` and `tolerance`, and recommends one number.
+    """
+    data = access(dense.simulator(model, law), distribution)
+    policy = as_policy(model, policy)
+    _refuse_unavailable(model, "distribution", distribution)
+    _refuse_unavailable(model, "policy", mdp.occupancy(model, policy))
+    public = Public(
+        features=checked_features(features, policy.shape),
+        policy=policy,
+        initial=model.initial,
+        horizon=model.horizon,
+        tolerance=tolerance,
+    )
+
+    def score(estimate: jax.Array) -> dict[str, jax.Array]:
+        values = jnp.where(model.initial > 0, mdp.evaluate(model, policy).v[0], 0)
+        return scorer((model.initial * values).sum(), tolerance)(estimate)
+
+    return Problem(public, data, score, recommendation=0.0)
+
+
+def scorer(value: Any, tolerance: Any) -> Callable[[jax.Array], dict[str, jax.Array]]:
+    """An estimate succeeds if it is strictly within `tolerance` of `value`. A tie, up to rounding, fails."""
+
+    def score(estimate: jax.Array) -> dict[str, jax.Array]:
+        error = abs(estimate - value)
+        return {"success": error < tolerance * (1 - 1e-9), "estimate": estimate, "error": error}
+
+    return score
+
+
+def _refuse_unavailable(model: mdp.MDP, name: str, weights: Any) -> None:
+    if validation.concrete(weights, model.rewards):
+        taken = (np.asarray(weights) > 0) & (np.asarray(model.rewards) == -np.inf)
+        if taken.any():
+            *level, state, action = np.argwhere(taken)[0]
+            where = f"state {state}" + (f" at level {level[0]}" if level else "")
+            raise ValueError(f"{name} takes action {action} in {where}, where it is unavailable")

@@ -1,0 +1,144 @@
+"""The two MDPs of Theorem 5.7, whose every policy is worth 0 in one and 1 in the other.
+
+With k = d/2, states 0 to k - 1 are ordinary, and state k, where episodes start, is special. Action 0 leads
+to the special state, and action 1 stays. The special state's feature is the normalised sum of those of the
+k pairs with action 0, so each level multiplies values by √k. The data never visit it, and the two MDPs
+differ on the data only in the last level's ±1 rewards, whose mean is r = value·k^(-H/2).
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxlb.access.simulator import Outcome, Simulator, Tally
+from jaxlb.experiment import Parameter
+from jaxlb.kernels import mdp
+from jaxlb.kernels.mdp.validation import concrete
+from jaxlb.machine import require_memory
+
+DIM = Parameter("dim", 8, "the number of features d; even", int, low=4)
+HORIZON = Parameter("horizon", 4, "the number of levels H", int, low=1, scale="linear")
+VALUE = Parameter(
+    "value", (0, 1), "what every policy is worth", int, 0, 1, static=False, adversary=True, scale="linear"
+)
+COVERAGE = Parameter(
+    "coverage", 0.0, "the data's share at the special state; 1 is on-policy", low=0, high=1, scale="linear"
+)
+NOISE = Parameter("noise", 0, "1 if the special state pays ±1 too", int, 0, 1, static=False, scale="linear")
+
+_LARGEST_GROWTH = 200  # log10 of (d/2)^H; squares of LSPE's estimates must stay finite
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    """One of the two MDPs, with the distribution of its data. Made by `instance`."""
+
+    dim: int
+    horizon: int
+    value: Any
+    coverage: Any = 0.0
+    noise: Any = 0
+
+    @property
+    def special(self) -> int:
+        """The index of the special state, and the number of ordinary ones."""
+        return self.dim // 2
+
+    @property
+    def initial(self) -> jax.Array:
+        """[S]"""
+        return jax.nn.one_hot(self.special, self.special + 1)
+
+    @property
+    def successors(self) -> np.ndarray:
+        """[S,A]"""
+        return np.stack([np.full(self.special + 1, self.special), np.arange(self.special + 1)], -1)
+
+    @property
+    def rewards(self) -> jax.Array:
+        """[H,S,A], the means."""
+        worth = float(self.special) ** (-np.arange(self.horizon + 1) / 2)  # V_h at the special state; then r
+        means = np.zeros((self.horizon, self.special + 1, 2))
+        means[:, -1] = (worth[:-1] - np.append(worth[1:-1], 0))[:, None]
+        means[-1, :-1] = worth[-1]
+        return self.value * jnp.asarray(means, float)
+
+    @property
+    def noisy(self) -> jax.Array:
+        """[H,S,A], where a reward is ±1 rather than its mean."""
+        last = jnp.arange(self.horizon)[:, None, None] == self.horizon - 1
+        return jnp.where(self._at_special, self.noise == 1, last)
+
+    @property
+    def distribution(self) -> jax.Array:
+        """[S,A], from which every level's data are drawn."""
+        return jnp.where(self._at_special, self.coverage / 2, (1 - self.coverage) / self.dim)
+
+    @cached_property
+    def features(self) -> jax.Array:
+        """[S,A,d]"""
+        self._require_room("features")
+        ordinary = jnp.eye(self.dim).reshape(2, self.special, self.dim).swapaxes(0, 1)
+        special = ordinary[:, 0].sum(0) / math.sqrt(self.special)
+        return jnp.concatenate([ordinary, jnp.broadcast_to(special, (1, 2, self.dim))])
+
+    @cached_property
+    def mdp(self) -> mdp.MDP:
+        """The dense form, with stationary transitions."""
+        self._require_room("dense MDP")
+        transitions = jax.nn.one_hot(self.successors, self.special + 1)
+        return mdp.MDP(transitions, self.rewards, self.initial, self.horizon)
+
+    @property
+    def simulator(self) -> Simulator:
+        """The formula form, with sampled rewards."""
+        successors, means, noisy = jnp.asarray(self.successors), self.rewards, self.noisy
+
+        def step(key: jax.Array, level: jax.Array, state: jax.Array, action: jax.Array) -> Outcome:
+            mean = means[level, state, action]
+            reward = jnp.where(noisy[level, state, action], mdp.sample_rewards(key, mean, "sign"), mean)
+            return Outcome(reward, successors[state, action], jnp.zeros((), bool))
+
+        def tally(key: jax.Array, level: jax.Array, counts: jax.Array) -> Tally:
+            tossed = jnp.where(noisy[level], counts, 0)
+            sums = mdp.sample_rewards(key, means[level], "sign", tossed) + (counts - tossed) * means[level]
+            return Tally(sums, successors[..., None], counts[..., None])
+
+        return Simulator(
+            self.horizon, self.special + 1, 2, lambda key: jnp.asarray(self.special, int), step, tally=tally
+        )
+
+    @property
+    def _at_special(self) -> jax.Array:
+        return jnp.broadcast_to(jnp.arange(self.special + 1)[:, None] == self.special, (self.special + 1, 2))
+
+    def _require_room(self, what: str) -> None:
+        require_memory(24 * self.dim**2, f"dim = {self.dim}: the {what}")
+
+
+def instance(dim: int, horizon: int, value: Any, coverage: Any = 0.0, noise: Any = 0) -> Instance:
+    """The MDP of Theorem 5.7 in which every policy is worth `value`, 0 or 1.
+
+    The controls are `coverage`, the share of the data at the special state, and `noise=1`, which makes that
+    state pay ±1 with the same means. Both may be traced, and so may `value`.
+    """
+    dim, horizon = DIM.clean(dim), HORIZON.clean(horizon)
+    if dim % 2:
+        raise ValueError(f"dim must be even, not {dim}")
+    if horizon * math.log10(dim // 2) > _LARGEST_GROWTH:
+        raise ValueError(
+            f"horizon {horizon} is too long: (dim/2)^horizon must be at most 1e{_LARGEST_GROWTH}"
+        )
+
+    def checked(parameter: Parameter, given: Any) -> Any:
+        if not concrete(given):
+            return given
+        return parameter.clean(np.asarray(given).item() if np.ndim(given) == 0 else given)
+
+    noise = int(noise) if isinstance(noise, bool) else noise
+    return Instance(dim, horizon, checked(VALUE, value), checked(COVERAGE, coverage), checked(NOISE, noise))

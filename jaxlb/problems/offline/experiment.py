@@ -1,0 +1,78 @@
+"""The `offline` experiment."""
+
+import math
+from dataclasses import replace
+
+import jax.numpy as jnp
+
+from jaxlb.access import offline
+from jaxlb.experiment import LARGEST_BUDGET, Experiment, Parameter, Point, Rate
+from jaxlb.learner import Learner
+from jaxlb.learners.lspe import LSPE
+from jaxlb.problem import Problem, Public
+from jaxlb.problems.offline import checks, construction, theory
+from jaxlb.problems.offline.learners import LIKELIHOOD_RATIO
+
+TOLERANCE = Parameter("tolerance", 0.5, "the error must be strictly less than this", low=1e-9)
+
+
+def _instance(point: Point) -> construction.Instance:
+    return construction.instance(*(point[name] for name in ("dim", "horizon", "value", "coverage", "noise")))
+
+
+def _resolve(point: Point, learner: Learner) -> Point:
+    _instance(point)
+    return point
+
+
+def _problem(world: tuple[()], point: Point, shared: None) -> Problem:
+    made = _instance(point)
+    public = Public(
+        features=made.features,
+        policy=jnp.full(made.rewards.shape, 0.5),
+        initial=made.initial,
+        horizon=made.horizon,
+        tolerance=point["tolerance"],
+        rewards_if_one=replace(made, value=1).rewards,
+        noisy=made.noisy,
+    )
+    access = offline.access(made.simulator, made.distribution)
+    return Problem(public, access, offline.scorer(made.value, point["tolerance"]), recommendation=0.0)
+
+
+def _ceiling(point: Point, learner: Learner) -> int:
+    """About 18 times what LSPE needs without coverage, which is also ample for every control."""
+    scale = theory.growth(point["dim"], point["horizon"]) + point["horizon"]
+    return math.ceil(min(100 * scale / min(point["tolerance"], 0.5) ** 2, LARGEST_BUDGET))
+
+
+_HORIZONS = [2, 4, 8, 12]
+
+EXPERIMENT = Experiment(
+    "offline",
+    parameters=(
+        construction.DIM,
+        construction.HORIZON,
+        construction.VALUE,
+        construction.COVERAGE,
+        construction.NOISE,
+        TOLERANCE,
+    ),
+    learners=(LSPE, LIKELIHOOD_RATIO),
+    draw=lambda key, point, shared: (),
+    problem=_problem,
+    budget=_ceiling,
+    description="Offline policy evaluation with linear values and ideal coverage (Theorem 5.7).",
+    access="offline",
+    unit="samples per level",
+    resolve=_resolve,
+    memory=lambda point: 8 * point["dim"] * (10 * point["dim"] + 64 * point["horizon"]),
+    theory=theory.bounds,
+    checks=lambda key, point: checks.measure(key, _instance(point)),
+    rates=(Rate("horizon"), Rate("dim", "power")),
+    axes=("horizon", "dim", "coverage"),
+    default_sweep=(
+        {"horizon": _HORIZONS, "learner": ["lspe", "likelihood-ratio"]},
+        {"horizon": _HORIZONS, "learner": "lspe", "coverage": 1.0, "noise": 1},
+    ),
+)

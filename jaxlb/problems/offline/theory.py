@@ -1,0 +1,63 @@
+"""What Theorem 5.7 and the normal approximation say about samples per level. D is (d/2)^H."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtri
+
+from jaxlb.experiment import Bound, Point
+from jaxlb.problems.offline.construction import Instance
+
+
+def growth(dim: int, horizon: int) -> float:
+    """D, which is 1/r² in the instance worth 1."""
+    return float(dim // 2) ** horizon
+
+
+def floor(dim: int, horizon: int, level: float) -> float:
+    """No learner tells the instances apart from fewer samples, with chance `level` > 1/2 on each.
+
+    A sample carries a Kullback-Leibler divergence of -ln(1 - r²)/2, and the answer needs kl(level, 1 - level).
+    """
+    needed = (2 * level - 1) * math.log(level / (1 - level))
+    return float(math.ceil(needed / (-math.log1p(-1 / growth(dim, horizon)) / 2)))
+
+
+def likelihood_ratio_cost(dim: int, horizon: int, level: float) -> float:
+    """The test's cost at large D: 6.5695·D at level 0.9."""
+    return float(4 * ndtri(level) ** 2 * growth(dim, horizon))
+
+
+def lspe_variance(made: Instance) -> float:
+    """N times the variance of LSPE without ridge, at large N: 2D(1 - r²) without the controls.
+
+    The special state's feature is an eigenvector of every level's E[φφᵀ], and each level of regression
+    stretches it by a gain between 1 (on-policy) and √(d/2) (no coverage).
+    """
+    ordinary = (1 - made.coverage) / made.dim
+    eigenvalue = made.coverage + ordinary
+    gain = 1 + ordinary / eigenvalue * (math.sqrt(made.special) - 1)
+    variances = np.where(made.noisy, 1 - np.asarray(made.rewards, float) ** 2, 0)
+    along = ordinary * variances[:, 0, 0] + made.coverage * variances[:, -1, 0]
+    return float((gain ** (2.0 * np.arange(made.horizon)) * along).sum() / eigenvalue**2)
+
+
+def lspe_cost(made: Instance, tolerance: float, level: float) -> float:
+    """LSPE's cost by the normal approximation: 21.644·D at tolerance 1/2 and level 0.9."""
+    return float((ndtri((1 + level) / 2) / tolerance) ** 2 * lspe_variance(made))
+
+
+def bounds(point: Point, level: float) -> list[Bound]:
+    """The floor where the theorem applies, and the learner's own cost by the normal approximation."""
+    dim, horizon, tolerance = point["dim"], point["horizon"], point["tolerance"]
+    found = []
+    if point["coverage"] == 0 and tolerance <= 0.5 and 0.5 < level < 1:
+        found.append(Bound("floor", floor(dim, horizon, level), "floor for every learner"))
+        if point["learner"] == "likelihood-ratio":
+            cost = likelihood_ratio_cost(dim, horizon, level)
+            found.append(Bound("normal", cost, "normal approximation", "exact"))
+    if point["learner"] == "lspe" and level < 1:
+        noisier = Instance(dim, horizon, 0, point["coverage"], point["noise"])
+        if cost := lspe_cost(noisier, tolerance, level):
+            found.append(Bound("normal", cost, "normal approximation", "exact"))
+    return found
