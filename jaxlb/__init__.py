@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from jaxlb.loop import finish, start, step
     from jaxlb.problem import Access, Problem, Public
     from jaxlb.results import Results
+    from jaxlb.runtime import tune
 
 __version__ = "0.1.0"
 
@@ -35,6 +36,7 @@ __all__ = [
     "start",
     "step",
     "sweep",
+    "tune",
 ]
 
 _HOMES = {
@@ -44,6 +46,7 @@ _HOMES = {
     "loop": ("finish", "start", "step"),
     "problem": ("Access", "Problem", "Public"),
     "results": ("Results",),
+    "runtime": ("tune",),
 }
 
 

@@ -105,7 +105,8 @@ def _consult(learner: Learner, problem: Problem, run: Run) -> Run:
     choice = call(learner, "act", jax.random.fold_in(run.keys[0], run.steps + 1), problem.public, run.state)
     if not isinstance(choice, tuple) or len(choice) != 2:
         raise ValueError(f"{source} must return a pair: query, stop")
-    query = _checked(choice[0], run.query if access.query is None else access.query, source, "query")
+    example = next((other for other in access.other_queries if type(other) is type(choice[0])), access.query)
+    query = _checked(choice[0], run.query if example is None else example, source, "query")
     stop = conform(choice[1], False, source, "stop")
 
     affordable = jnp.asarray(access.charge(run.hidden, query), int) <= run.budget - run.samples

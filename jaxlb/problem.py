@@ -65,6 +65,8 @@ class Access:
         charge: `(state, query) -> int`, the samples that a query costs.
         start: The state before the first query.
         measures: `state -> {column: scalar}`, added to the run's row.
+        other_queries: Examples of further kinds of query: named tuples, told apart by their types. A learner
+            keeps to one kind.
     """
 
     answer: Callable[[jax.Array, Any, Any], tuple[Any, Any]]
@@ -73,6 +75,7 @@ class Access:
     charge: Callable[[Any, Any], Any] = lambda state, query: 1
     start: Any = ()
     measures: Callable[[Any], Mapping[str, Any]] = lambda state: {}
+    other_queries: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True)

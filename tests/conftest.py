@@ -1,9 +1,23 @@
+import os
+import tempfile
+
 import jax
 import pytest
 from hypothesis import settings
 
+import jaxlb
+
 settings.register_profile("quick", deadline=None, derandomize=True, max_examples=25, database=None)
 settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    """Test under the commands' settings, with a compilation cache that lasts for this test run only."""
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+        cache = tempfile.TemporaryDirectory(prefix="jaxlb-cache-")
+        config.add_cleanup(cache.cleanup)
+        jax.config.update("jax_compilation_cache_dir", cache.name)
+    jaxlb.tune()
 
 
 @pytest.fixture(autouse=True)
