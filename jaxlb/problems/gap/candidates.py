@@ -1,0 +1,169 @@
+"""The actions that could still be a*, as a list whose first `count` entries are live.
+
+An ordinary step touches a few entries, however many actions there are. Each search takes a flag, `wanted`,
+and loops zero times without it: unlike `cond`, that neither copies the list nor runs in every lane of a
+`vmap`. On a CPU nothing here scatters, sorts or reads much, so XLA can compile a run as one kernel.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxlb.problems.gap.geometry import Frame
+
+_PROBES = 64
+_SCORED = 256
+_BLOCK = 4096  # the most entries that a GPU reads at once
+
+
+class Candidates(NamedTuple):
+    actions: jax.Array  # [at least m] int32, a whole number of blocks
+    count: jax.Array  # [] int32
+
+
+def everything(actions: int) -> Candidates:
+    """The list before anything is known."""
+    padding = -actions % min(actions, _BLOCK)
+    return Candidates(jnp.arange(actions + padding, dtype="int32"), jnp.int32(actions))
+
+
+def settle(
+    live: Candidates, position: jax.Array, drop: jax.Array, found: jax.Array, action: Any
+) -> Candidates:
+    """Keep only `action` if it was `found` to be a*. Otherwise, if `drop`, remove the entry at `position`."""
+    source = jnp.where(drop, live.count - 1, position)
+    entry = jnp.where(found, action, live.actions[source]).astype("int32")
+    actions = jax.lax.dynamic_update_index_in_dim(live.actions, entry, jnp.where(found, 0, position), 0)
+    return Candidates(actions, jnp.where(found, 1, live.count - drop))
+
+
+def safest(frame: Frame, live: Candidates, state: jax.Array, wanted: jax.Array, enough: float) -> jax.Array:
+    """The position of the first candidate a ≠ s with the largest G_sa. The search ends at `enough`."""
+
+    here = frame.encode(state)
+
+    def search(block: int | None) -> jax.Array:
+        def visit(carry: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+            first, position, largest = carry
+            actions, valid = _block(live, first, block)
+            products = jnp.where(
+                valid & (actions != state), frame.between(here, frame.encode(actions)), -jnp.inf
+            )
+            products = jnp.minimum(products, enough).ravel()
+            value, offset = products.max(), products.argmax().astype("int32") if block else 0
+            return (
+                first + actions.size,
+                jnp.where(value > largest, first + offset, position),
+                jnp.maximum(value, largest),
+            )
+
+        def unfinished(carry: tuple[jax.Array, ...]) -> jax.Array:
+            return wanted & (carry[0] < live.count) & (carry[2] < enough)
+
+        start = jnp.int32(0), jnp.int32(0), jnp.full((), -jnp.inf, float)
+        return jax.lax.while_loop(unfinished, visit, start)[1]
+
+    return _by_device(search, live)
+
+
+def keep_matching(
+    frame: Frame, live: Candidates, probe: jax.Array, value: jax.Array, slack: float, wanted: jax.Array
+) -> Candidates:
+    """Keep, in order, the candidates c whose product with `probe` is within `slack` of `value`."""
+
+    def sift(block: int | None) -> Candidates:
+        def visit(carry: tuple[jax.Array, Candidates]) -> tuple[jax.Array, Candidates]:
+            first, kept = carry
+            actions, valid = _block(Candidates(kept.actions, live.count), first, block)
+            packed, count = _pack(actions, valid & (jnp.abs(frame.inner(probe, actions) - value) <= slack))
+            written = jax.lax.dynamic_update_slice(kept.actions, packed, (kept.count,))
+            return first + actions.size, Candidates(written, kept.count + count)
+
+        start = jnp.int32(0), live._replace(count=jnp.where(wanted, 0, live.count))
+        return jax.lax.while_loop(lambda carry: wanted & (carry[0] < live.count), visit, start)[1]
+
+    return _by_device(sift, live)
+
+
+def best_probe(
+    key: jax.Array, number: jax.Array, frame: Frame, live: Candidates, state: jax.Array, wanted: jax.Array
+) -> jax.Array:
+    """Of 64 random actions other than `state`, the one whose reward leaves the fewest candidate pairs tied.
+
+    Half of them are candidates. Pairs are counted among at most 256 candidates, spread over the list.
+    `number` is folded into the key, but only if the probe is wanted.
+    """
+
+    def choose() -> jax.Array:
+        draws = jax.random.uniform(jax.random.fold_in(key, number), (_PROBES + _SCORED,))
+        slots, outside, inside, offsets = jnp.arange(_SCORED), *jnp.split(draws, [_PROBES // 2, _PROBES])
+        spread = jnp.where(live.count > _SCORED, (slots + offsets) * live.count / _SCORED, slots)
+        sample = _entries(live, jnp.append(inside * live.count, spread).astype("int32"))
+        probes = jnp.append(sample[: len(inside)], (outside * frame.count).astype("int32"))
+        probes = jnp.where(probes == state, (probes + 1) % frame.count, probes)
+        scored = frame.encode(sample[len(inside) :])
+
+        def ties(probe: jax.Array) -> jax.Array:
+            products = frame.between(frame.encode(probe), scored)
+            return _tied_pairs(jnp.where(slots < live.count, products, jnp.nan), frame.levels)
+
+        def search(block: int | None) -> jax.Array:
+            if block and frame.levels:
+                return probes[jax.vmap(ties)(probes).argmin()]
+
+            def visit(carry: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+                tried, best, fewest = carry
+                tied = ties(probes[tried])
+                return tried + 1, jnp.where(tied < fewest, probes[tried], best), jnp.minimum(tied, fewest)
+
+            def unfinished(carry: tuple[jax.Array, ...]) -> jax.Array:
+                return wanted & (carry[0] < _PROBES) & (carry[2] > 0)
+
+            return jax.lax.while_loop(unfinished, visit, (jnp.int32(0), probes[0], jnp.int32(_SCORED**2)))[1]
+
+        return _by_device(search, live)
+
+    return jax.lax.cond(wanted, choose, lambda: jnp.int32(0))
+
+
+def _tied_pairs(values: jax.Array, levels: tuple[float, ...] | None) -> jax.Array:
+    """How many ordered pairs of the values are equal. NaN equals nothing."""
+    if levels is None:
+        others = jax.lax.map(
+            lambda value: jnp.sum(jnp.abs(values - value) < 1e-14, dtype="int32"), values, batch_size=32
+        )
+        return jnp.maximum(others - 1, 0).sum(dtype="int32")
+    width = _SCORED.bit_length()  # the whole histogram is one sum, with this many bits for each level
+    ones = sum(jnp.where(values == level, 1 << width * k, 0) for k, level in enumerate(levels))
+    sizes = jnp.sum(ones, dtype="int64") >> width * jnp.arange(len(levels)) & (1 << width) - 1
+    return jnp.sum(sizes * (sizes - 1)).astype("int32")
+
+
+def _by_device(work: Callable[[int | None], Any], live: Candidates) -> Any:
+    """Do `work` entry by entry on a CPU, which can leave early, and otherwise in blocks. The results agree."""
+    block = min(len(live.actions), _BLOCK)
+    return jax.lax.platform_dependent(cpu=partial(work, None), default=partial(work, block))
+
+
+def _entries(live: Candidates, positions: jax.Array) -> jax.Array:
+    """The list at some positions. XLA would price one gather at the whole list, and not fuse the run's loop."""
+
+    def read(block: int | None) -> jax.Array:
+        return live.actions[positions] if block else jax.lax.map(lambda at: live.actions[at], positions)
+
+    return _by_device(read, live)
+
+
+def _block(live: Candidates, first: jax.Array, size: int | None) -> tuple[jax.Array, Any]:
+    """The entries from `first` on and whether they are live, or with no size the one live entry there."""
+    actions = jax.lax.dynamic_slice(live.actions, (first,), (size or 1,), allow_negative_indices=False)
+    return (actions, first + jnp.arange(size, dtype="int32") < live.count) if size else (actions[0], True)
+
+
+def _pack(entries: jax.Array, keep: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Move the entries to keep to the front, and count them."""
+    packed = entries[jnp.nonzero(keep, size=len(keep))[0]] if entries.ndim else entries[None]
+    return packed, keep.sum(dtype="int32")

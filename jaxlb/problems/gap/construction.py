@@ -1,0 +1,209 @@
+"""The MDP of Theorem 5.12.
+
+Actions are 0..m-1, one for each vector of a frame. States are 0..m-1 and the absorbing state f = m, and the
+start is uniform on 0..m-1. With G_sa = v_s·v_a and P = G_sa + 1/3, the first row that matches applies:
+
+    state, action    feature      reward before the last level    next state
+    f, 0             (0, 0)       0                               f
+    f, any other     (-1, 0)      -1                              f
+    s, s             (1/8, 0)     1/8                             f
+    s, a*            (0, P·v_a)   P                               f
+    s, any other a   (0, P·v_a)   -P/3                            a with probability P, else f
+
+At the last level the reward is feature·θ*, with θ* = (1, v_a*). Rewards are exact.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxlb.access.simulator import Outcome, Simulator
+from jaxlb.experiment import Parameter
+from jaxlb.kernels import frames, mdp
+from jaxlb.machine import require_memory
+from jaxlb.precision import warn_if_narrowed
+from jaxlb.problems.gap.geometry import Frame, Stored, coded
+
+ALPHA = 1 / 6  # the largest coherence allowed
+OFFSET = 2 * ALPHA
+SAFE = 1 / 8  # what playing the state's own index earns
+TOLERANCE = 0.05
+
+ACTIONS = Parameter(
+    "actions",
+    None,
+    "how many of the frame's vectors to use (default: all of a code, else 2·dim)",
+    int,
+    2,
+    2**22,
+)
+HORIZON = Parameter("horizon", 8, "the levels of an episode", int, 1, 1000, static=False, scale="linear")
+
+
+def rules(
+    frame: Frame, horizon: Any, secret: Any, level: Any, state: Any, action: Any
+) -> tuple[jax.Array, jax.Array]:
+    """The reward, and the chance of moving to state `action` rather than to f. The arguments broadcast."""
+    scale = frame.inner(state, action) + OFFSET
+    early = jnp.where(action == secret, scale, -OFFSET * scale)
+    reward = jnp.where(level == horizon - 1, scale * frame.inner(action, secret), early)
+    ordinary, constant = _cases(frame, state, action)
+    return jnp.where(ordinary, reward, constant), jnp.where(ordinary & (action != secret), scale, 0)
+
+
+def features(frame: Frame, level: Any, state: Any, action: Any) -> jax.Array:
+    """φ(s, a), [..., dim + 1], the same at every level. The state and the action broadcast."""
+    ordinary, constant = _cases(frame, state, action)
+    scale = jnp.where(ordinary, frame.inner(state, action) + OFFSET, 0)
+    return jnp.concatenate(
+        [constant[..., None].astype(scale.dtype), scale[..., None] * frame.vectors(action)], axis=-1
+    )
+
+
+def _cases(frame: Frame, state: Any, action: Any) -> tuple[jax.Array, jax.Array]:
+    """Whether a pair is in the table's last two rows, and its feature's first coordinate."""
+    absorbed, own = jnp.equal(state, frame.count), jnp.equal(state, action)
+    return ~absorbed & ~own, jnp.where(absorbed & (action != 0), -1.0, jnp.where(own, SAFE, 0.0))
+
+
+def simulator(
+    frame: Frame, horizon: Any, secret: Any, uniform: Callable[[jax.Array], jax.Array] = jax.random.uniform
+) -> Simulator:
+    """Step from the formulas, with one draw of `uniform` a step. An episode ends on reaching f."""
+    count = frame.count
+
+    def step(key: jax.Array, level: jax.Array, state: jax.Array, action: jax.Array) -> Outcome:
+        reward, chance = rules(frame, horizon, secret, level, state, action)
+        absorbed = uniform(key) >= chance
+        return Outcome(reward, jnp.where(absorbed, count, action).astype(int), absorbed)
+
+    def reset(key: jax.Array) -> jax.Array:
+        return jnp.minimum((uniform(key) * count).astype(int), count - 1)
+
+    return Simulator(horizon, count + 1, count, reset, step)
+
+
+@jax.jit
+def optimal_values(frame: Frame) -> jax.Array:
+    """V* from the uniform start for each secret, [m]. V*(s) = G_sa* + 1/3, except that V*(a*) = 1/8."""
+    (total,) = jax.linear_transpose(frame.products, jnp.zeros(frame.dim))(
+        jnp.ones(frame.count, jax.eval_shape(frame.products, jnp.zeros(frame.dim)).dtype)
+    )
+    return (frame.products(total) - 1 + OFFSET * (frame.count - 1) + SAFE) / frame.count
+
+
+def require_coherence(coherence: float, what: str, rounding: float = 1e-12) -> None:
+    """Refuse a frame on which Q* would not be linear with a gap of 1/24."""
+    if not coherence <= ALPHA + rounding:
+        raise ValueError(f"{what} has coherence {coherence:.6g}, and the construction needs at most 1/6")
+
+
+def require_margin(frame: Frame, tolerance: float, secret: Any = slice(None)) -> None:
+    """Refuse a frame on which a policy that earns 1/8 without knowing a* would be near-optimal."""
+    if (1 - 1 / frame.count) * (OFFSET - frame.coherence - SAFE) > tolerance:
+        return
+    with jax.ensure_compile_time_eval():
+        margin = np.asarray(optimal_values(frame))[secret].min() - SAFE
+    if not margin > tolerance:
+        raise ValueError(
+            f"on this frame a policy that ignores the secret is within {margin:.4g} of optimal, and that "
+            f"must exceed the tolerance, {tolerance:g}"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    """One MDP of the family. Its dense arrays are built on first use, and refused if they would not fit."""
+
+    frame: Frame
+    horizon: int
+    secret: Any
+
+    @property
+    def simulator(self) -> Simulator:
+        """The MDP from its formulas, at any size."""
+        return simulator(self.frame, self.horizon, self.secret)
+
+    @property
+    def theta(self) -> jax.Array:
+        """θ*, [dim + 1], with Q* = features·θ* at every level."""
+        return jnp.insert(self.frame.vectors(self.secret), 0, 1)
+
+    @cached_property
+    def mdp(self) -> mdp.MDP:
+        """Transitions [m + 1, m, m + 1] and rewards [H, m + 1, m]."""
+        count = self.frame.count
+        size = 8 * (count + 1) * count * (count + 1 + self.horizon)
+        require_memory(size, f"the dense MDP with {count} actions (its .simulator is not dense)")
+        return mdp.MDP(*_dense(self.frame, self.secret, jnp.arange(self.horizon)), self.horizon)
+
+    @cached_property
+    def features(self) -> jax.Array:
+        """[m + 1, m, dim + 1]."""
+        count = self.frame.count
+        size = 8 * (count + 1) * count * (self.frame.dim + 1)
+        require_memory(size, f"the dense features for {count} actions")
+        return jax.jit(features)(self.frame, 0, jnp.arange(count + 1)[:, None], jnp.arange(count))
+
+
+@jax.jit
+def _dense(frame: Frame, secret: Any, levels: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+    states, actions = jnp.arange(frame.count + 1), jnp.arange(frame.count)
+    rewards, chance = rules(frame, len(levels), secret, levels[:, None, None], states[:, None], actions)
+    chance, absorbing = chance[..., None], states == frame.count
+    transitions = jnp.where(absorbing, 1 - chance, jnp.where(states == actions[:, None], chance, 0))
+    return transitions, rewards, jnp.where(absorbing, 0, 1 / frame.count).astype(rewards.dtype)
+
+
+def instance(vectors: Any, horizon: int, secret: Any, actions: int | None = None) -> Instance:
+    """The MDP whose best action is `secret`.
+
+    Args:
+        vectors: Unit vectors [m, dim] with coherence at most 1/6, or a `frames.Code`, which is never stored.
+        actions: How many of the vectors to use, by default all.
+    """
+    horizon = HORIZON.clean(horizon)
+    frame = _code(vectors, actions) if isinstance(vectors, frames.Code) else _array(vectors, actions)
+    if not isinstance(secret, jax.core.Tracer):
+        secret = secret.item() if getattr(secret, "shape", None) == () else secret
+        secret = Parameter("secret", None, kind=int, low=0, high=frame.count - 1).clean(secret)
+        if not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(frame)):
+            require_margin(frame, TOLERANCE, secret)
+    return Instance(frame, horizon, secret)
+
+
+def prefix(actions: Any, size: int, what: str) -> int:
+    """The number of actions, if a frame with `size` vectors has so many."""
+    count = ACTIONS.clean(size if actions is None else actions)
+    if count > size:
+        raise ValueError(f"actions must be at most {size}, the size of {what}, not {count}")
+    return count
+
+
+def _code(code: frames.Code, actions: int | None) -> Frame:
+    count = prefix(actions, code.size, "the code")
+    require_coherence(code.coherence(count), "the code")
+    return coded(code, count)
+
+
+def _array(vectors: Any, actions: int | None) -> Frame:
+    warn_if_narrowed(vectors)
+    with jax.ensure_compile_time_eval():
+        rows = jnp.asarray(vectors)
+        if rows.ndim != 2 or len(rows) < 2 or rows.shape[1] < 1 or jnp.iscomplexobj(rows):
+            raise ValueError(f"vectors must be real and shaped [m, dim] with m ≥ 2, not {list(rows.shape)}")
+        rows = rows[: prefix(actions, len(rows), "vectors")].astype(jnp.result_type(rows, float))
+        if isinstance(rows, jax.core.Tracer):
+            return Stored(rows, ALPHA)
+        rounding, norms = 64 * float(jnp.finfo(rows.dtype).eps), np.linalg.norm(rows, axis=1)
+        wrong = np.flatnonzero(~(np.abs(norms - 1) <= rounding))
+        if wrong.size:
+            raise ValueError(f"vectors must have norm 1, but row {wrong[0]} has norm {norms[wrong[0]]}")
+        coherence = float(frames.coherence(rows))
+    require_coherence(coherence, "vectors", rounding)
+    return Stored(rows, coherence)

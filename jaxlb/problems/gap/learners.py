@@ -1,0 +1,163 @@
+"""Learners that name a*. They see `public.frame`, `public.horizon` and `public.access`, never the secret."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxlb.access.episodic import RESET
+from jaxlb.access.generative import Query
+from jaxlb.access.simulator import Outcome
+from jaxlb.learner import Learner
+from jaxlb.problem import Public
+from jaxlb.problems.gap import candidates
+from jaxlb.problems.gap.construction import OFFSET
+
+JACKPOT = 1 / 7  # at any level, a* ≠ s pays at least 1/6 and every other action at most 1/8
+
+
+def _last_level(public: Public, action: jax.Array) -> Query:
+    """Ask a generative model for the last reward of `action`, from a state other than its own."""
+    return Query(public.horizon - 1, (action + 1) % public.frame.count, action)
+
+
+def _decoded(public: Public, state: jax.Array, action: jax.Array, reward: jax.Array) -> jax.Array:
+    """v_action·v_a*, from a reward at the last level."""
+    return reward / (public.frame.inner(state, action) + OFFSET).astype(reward.dtype)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Elimination:
+    live: candidates.Candidates
+    key: jax.Array  # raw data of the key from which probes are drawn
+    probes: jax.Array  # [] rewards decoded so far
+    level: jax.Array  # [] of the next action, or -1 between episodes
+    state: jax.Array  # []
+    action: jax.Array  # [] the next one, or RESET
+    position: jax.Array  # [] its place in the list, unless it is a probe
+    prefer_survival: bool = field(metadata={"static": True})
+    decode: bool = field(metadata={"static": True})
+
+    @property
+    def failed(self) -> jax.Array:
+        return self.live.count == 0
+
+
+def _init_elimination(key: jax.Array, public: Public, settings: Any, budget: jax.Array) -> Elimination:
+    for name in ("prefer_survival", "decode"):
+        if settings[name] not in (True, False):
+            raise ValueError(f"setting {name} must be true or false, not {settings[name]!r}")
+    zero, none = jnp.int32(0), jnp.int32(RESET)
+    live, flags = candidates.everything(public.frame.count), (settings["prefer_survival"], settings["decode"])
+    state = Elimination(live, jax.random.key_data(key), zero, none, none, none, zero, *map(bool, flags))
+    return state if public.access == "episodic" else _plan(public, state, public.horizon - 1, none)
+
+
+def _plan(public: Public, state: Elimination, level: jax.Array, here: jax.Array) -> Elimination:
+    """Choose the action for state `here` at `level`. At level -1 it is RESET."""
+    frame, live = public.frame, state.live
+    level, here = jnp.asarray(level, "int32"), jnp.asarray(here, "int32")
+    playing = (level >= 0) & (live.count > 1)
+    probing = playing & (level == public.horizon - 1) & state.decode
+    survives = state.prefer_survival and public.access == "episodic"
+    position = candidates.safest(frame, live, here, playing & ~probing, frame.coherence if survives else -1.0)
+    action = jnp.where(playing, live.actions[position], RESET)
+    if state.decode:
+        key = jax.random.wrap_key_data(state.key)
+        action = jnp.where(
+            probing, candidates.best_probe(key, state.probes, frame, live, here, probing), action
+        )
+    return replace(state, level=level, state=here, action=action, position=position)
+
+
+def _act_elimination(key: jax.Array, public: Public, state: Elimination) -> tuple[Any, jax.Array]:
+    query = state.action if public.access == "episodic" else _last_level(public, state.action)
+    return query, state.live.count == 1
+
+
+def _observe_elimination(public: Public, state: Elimination, query: Any, answer: Outcome) -> Elimination:
+    episodic, found = public.access == "episodic", answer.reward > JACKPOT
+    probed = (state.level == public.horizon - 1) & state.decode
+    live = candidates.settle(state.live, state.position, (state.level >= 0) & ~probed, found, state.action)
+    if state.decode:
+        value = _decoded(public, state.state if episodic else query.state, state.action, answer.reward)
+        slack = 64 * float(jnp.finfo(value.dtype).eps)  # covers rounding, so a* itself is never dropped
+        live = candidates.keep_matching(public.frame, live, state.action, value, slack, probed & ~found)
+    state = replace(state, live=live, probes=state.probes + probed)
+    if episodic:
+        return _plan(public, state, jnp.where(answer.over, -1, state.level + 1), answer.state)
+    return _plan(public, state, state.level, state.state)
+
+
+ELIMINATION = Learner(
+    "elimination",
+    _init_elimination,
+    _act_elimination,
+    _observe_elimination,
+    lambda public, state: state.live.actions[0],
+    access=("episodic", "generative"),
+    settings={"prefer_survival": True, "decode": True},
+    knows="the frame and the rules of the family; it stops when one candidate is left, and is never wrong",
+)
+
+
+class Readings(NamedTuple):
+    taken: jax.Array  # []
+    values: jax.Array  # [rank] v_a·v_a* for the spanning actions
+
+
+def _init_solve(key: jax.Array, public: Public, settings: Any, budget: jax.Array) -> Readings:
+    return Readings(jnp.zeros((), int), jnp.zeros(len(public.frame.spanning)))
+
+
+def _act_solve(key: jax.Array, public: Public, state: Readings) -> tuple[Query, jax.Array]:
+    return _last_level(public, jnp.asarray(public.frame.spanning)[state.taken]), state.taken == len(
+        state.values
+    )
+
+
+def _observe_solve(public: Public, state: Readings, query: Query, answer: Outcome) -> Readings:
+    value = _decoded(public, query.state, query.action, answer.reward).astype(state.values.dtype)
+    return Readings(state.taken + 1, jax.lax.dynamic_update_index_in_dim(state.values, value, state.taken, 0))
+
+
+LINEAR_SOLVE = Learner(
+    "linear-solve",
+    _init_solve,
+    _act_solve,
+    _observe_solve,
+    lambda public, state: public.frame.products(public.frame.solve(state.values)).argmax(),
+    access="generative",
+    knows="the frame, and that the last reward is linear; it uses as many queries as the frame's rank",
+)
+
+
+class Luck(NamedTuple):
+    found: jax.Array  # [] a*, or -1
+    over: jax.Array  # [] whether the episode has ended
+
+
+def _act_uniform(key: jax.Array, public: Public, state: Luck) -> tuple[Any, jax.Array]:
+    action = (jax.random.uniform(key) * public.frame.count).astype(int)
+    query = (
+        jnp.where(state.over, RESET, action) if public.access == "episodic" else _last_level(public, action)
+    )
+    return query, state.found >= 0
+
+
+def _observe_uniform(public: Public, state: Luck, query: Any, answer: Outcome) -> Luck:
+    action = query if public.access == "episodic" else query.action
+    return Luck(jnp.where(answer.reward > JACKPOT, action, state.found), answer.over)
+
+
+UNIFORM = Learner(
+    "uniform",
+    lambda key, public, settings, budget: Luck(jnp.full((), -1, int), jnp.ones((), bool)),
+    _act_uniform,
+    _observe_uniform,
+    lambda public, state: jnp.maximum(state.found, 0),
+    access=("episodic", "generative"),
+    knows="only that a* pays more than any other action; it plays at random until it meets a*",
+)
