@@ -48,7 +48,7 @@ def uniform_fit(features: Any, values: Any) -> UniformFit:
     features, values = np.asarray(features, float), np.asarray(values, float)
     if features.ndim != 2 or values.shape != features.shape[:1] or not len(values):
         raise ValueError(
-            f"features must be shaped [K,d] and values [K], with K ≥ 1, not {features.shape} and {values.shape}"
+            f"features must be shaped [K,d] and values [K], K ≥ 1, not {features.shape} and {values.shape}"
         )
     if not np.isfinite(values).all():
         raise ValueError("values must be finite")
@@ -80,11 +80,17 @@ def span(features: np.ndarray) -> Span:
     return Span(rows[kept].T * (np.sqrt(count) / singular[kept]) / scales[:, None], scales)
 
 
+def least_squares(space: Span, features: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """[d], the θ of least squares, refined once."""
+    theta = np.zeros(features.shape[1])
+    for _ in range(2):
+        theta += space.whitening @ (((values - features @ theta) @ features) @ space.whitening) / len(values)
+    return theta
+
+
 def fit_within(space: Span, features: np.ndarray, values: np.ndarray) -> UniformFit:
     """`uniform_fit` for checked arrays whose `span` is known."""
-    whitening, theta = space.whitening, np.zeros(features.shape[1])
-    for _ in range(2):  # least squares, refined once
-        theta += whitening @ (whitening.T @ ((values - features @ theta) @ features)) / len(values)
+    whitening, theta = space.whitening, least_squares(space, features, values)
     residuals = values - features @ theta
     unit = np.abs(residuals).max()
     if space.rank and unit > 8 * _ROUNDING * np.abs(values).max():

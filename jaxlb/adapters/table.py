@@ -1,0 +1,135 @@
+"""A table from CSV, Parquet, NPZ, a DataFrame or a dict of arrays."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+
+from jaxlb.adapters.arrays import existing, npz_shapes, read_npz
+from jaxlb.adapters.cells import Cells, settle
+from jaxlb.adapters.columns import Column, Table, folded, no_column, require_size
+from jaxlb.adapters.delimited import read_csv
+
+
+def read_table(source: Any, wanted: Sequence[str], option: str, decimal: str | None = None) -> Table:
+    """Read a table that has a column with one of the `wanted` names.
+
+    Args:
+        source: A path, a DataFrame, or arrays by name. An array `x` shaped [K,m] gives the columns
+            `x_0`, `x_1` and so on.
+        option: The argument that chose `wanted`, for messages.
+        decimal: The decimal mark of numbers written as text, where the table does not settle it.
+    """
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
+    if isinstance(source, str | os.PathLike):
+        path = existing(Path(source))
+        suffix = path.suffix.lower()
+        if suffix in (".xls", ".xlsx", ".ods", ".npy", ".json", ".pkl", ".gz", ".zip"):
+            raise ValueError(f"{suffix} files are not read; save {path.name} as CSV, Parquet or NPZ")
+        if suffix == ".npz":
+            _measure(npz_shapes(path), wanted, option)
+            table = _from_arrays(read_npz(path), wanted, option, decimal)
+        elif suffix in (".parquet", ".pq"):
+            table = _from_parquet(path, decimal)
+        else:
+            table = read_csv(path, wanted, option, decimal)
+    elif isinstance(source, Mapping):
+        table = _from_arrays(
+            {str(name): np.asarray(source[name]) for name in source}, wanted, option, decimal
+        )
+    elif hasattr(source, "columns") and hasattr(source, "items"):
+        require_size(*source.shape)
+        table = _assemble(
+            [(str(name), values.to_numpy()) for name, values in source.items()], len(source), decimal
+        )
+    else:
+        raise ValueError(f"a table is a path, a DataFrame or a dict of arrays, not {type(source).__name__}")
+    table.require(wanted, option)
+    if not len(table.rows):
+        raise ValueError("the table has no rows")
+    return table
+
+
+def _measure(shapes: Mapping[str, tuple[int, ...]], wanted: Sequence[str], option: str) -> int:
+    """The number of rows, which is the length of the wanted array, once it is within the limits."""
+    lengths = {folded(name): shape[0] for name, shape in shapes.items() if shape}
+    count = next((lengths[folded(name)] for name in wanted if folded(name) in lengths), None)
+    if count is None:
+        raise no_column(wanted[0], option, shapes)
+    require_size(count, sum(math.prod(shape[1:]) for shape in shapes.values() if shape[:1] == (count,)))
+    return count
+
+
+def _from_arrays(
+    arrays: dict[str, np.ndarray], wanted: Sequence[str], option: str, decimal: str | None
+) -> Table:
+    count = _measure({name: array.shape for name, array in arrays.items()}, wanted, option)
+    named, spare = [], {}
+    for name, array in arrays.items():
+        if array.shape[:1] != (count,) or array.ndim > 2:
+            spare[name] = array
+        elif array.size == count:
+            named.append((name, array.reshape(count)))
+        else:
+            named += [(f"{name}_{position}", values) for position, values in enumerate(array.T)]
+    table = _assemble(named, count, decimal)
+    table.spare = spare
+    return table
+
+
+def _from_parquet(path: Path, decimal: str | None) -> Table:
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            count, names = file.metadata.num_rows, file.schema_arrow.names
+            require_size(count, len(names))
+            labels = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+            named: list[tuple[str, Any]] = []
+            for name in names:
+                cells = file.read([name], use_pandas_metadata=False).column(0)
+                if pa.types.is_decimal(cells.type):
+                    cells = cells.cast(pa.float64())
+                named.append((name, cells.to_numpy()))
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(f"{path} cannot be read as Parquet: {str(error).splitlines()[0][:200]}") from error
+    table = _assemble(named, count, decimal)
+    for column in table.columns:
+        column.index = column.name in labels
+    return table
+
+
+def _assemble(named: list[tuple[str, np.ndarray]], count: int, decimal: str | None) -> Table:
+    """Columns from typed arrays. A column of equally long vectors is split, and text is read as in CSV."""
+    flat: list[tuple[str, np.ndarray]] = []
+    for name, values in named:
+        if count and values.dtype == object and isinstance(values[0], list | tuple | np.ndarray):
+            sizes = np.array([np.size(vector) for vector in values])
+            if (sizes != sizes[0]).any():
+                row = np.argmax(sizes != sizes[0])
+                raise ValueError(
+                    f"row {row}, column {name!r} is not a vector of length {sizes[0]}, as row 0 is"
+                )
+            require_size(count, len(flat) + sizes[0])
+            flat += [
+                (f"{name}_{at}", part) for at, part in enumerate(np.stack(list(values)).reshape(count, -1).T)
+            ]
+        else:
+            flat.append((name.strip(), values))
+
+    readers = {}
+    for position, (name, values) in enumerate(flat):
+        if values.dtype.kind == "c":
+            raise ValueError(f"column {name!r} holds complex numbers")
+        if values.dtype.kind not in "biuf":
+            readers[position] = Cells(name)
+            readers[position].add(
+                pa.array(["" if str(cell) == "<NA>" else str(cell) for cell in values], pa.string())
+            )
+    rows = np.arange(count)
+    read = dict(zip(readers, settle(list(readers.values()), rows, decimal, "."), strict=True))
+    return Table([read.get(position) or Column(*pair) for position, pair in enumerate(flat)], rows)
