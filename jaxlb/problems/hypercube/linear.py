@@ -1,0 +1,77 @@
+"""The features and weights in which Q* is linear.
+
+A value is a product of two quadratics in the secret's entries, so it is a polynomial of degree 4. The
+features are its coefficients, one for each set S of at most 4 coordinates, ordered by size and then
+lexicographically. The weights are the monomials. Both are rescaled by σ_S = √C(p, |S|) to have small norms.
+"""
+
+import itertools
+import math
+from functools import lru_cache
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxlb.problems.hypercube import corners
+from jaxlb.problems.hypercube.rules import END, Cube, State
+
+DEGREE = 4
+
+
+def dimension(coordinates: int) -> int:
+    """d, about p⁴/24."""
+    return sum(math.comb(coordinates, size) for size in range(DEGREE + 1))
+
+
+def features(cube: Cube, level: Any, state: State, action: Any) -> jax.Array:
+    """φ(s, a), shaped [d]. It is 0 for an illegal action.
+
+    It comes from `move`, not from the step: zeroing it where an episode ends would give the secret away.
+    """
+    p, moved = cube.coordinates, cube.move(level, state, action)
+    flips = corners.count(moved.flipped).astype(float)
+
+    def coefficients(middle: jax.Array, free: jax.Array) -> jax.Array:
+        """By degree, of g(middle - Σ_j x_j / 2) in `free` variables x_j = ±1."""
+        constant = cube.discount(middle) + free / (8 * p**2)
+        return jnp.array([constant, (2 * p + 1 - 2 * middle) / (4 * p**2), 1 / (4 * p**2), 0, 0])
+
+    inside, sizes = _overlap(moved.flipped, p), _subsets(p)[1]
+    ahead = coefficients((p + flips) / 2, p - flips)[sizes - inside]
+    behind = coefficients(flips / 2, flips)[inside]
+    scale = jnp.where(moved.phase == END, 0, cube.scale(moved))
+    return scale * _sigma(p) * ahead * behind * _monomials(moved.corner, p)
+
+
+def weights(cube: Cube, secret: jax.Array) -> jax.Array:
+    """θ*, shaped [d], the same at every level."""
+    return _monomials(secret, cube.coordinates) / _sigma(cube.coordinates)
+
+
+def _monomials(corner: jax.Array, coordinates: int) -> jax.Array:
+    return 1 - 2 * (_overlap(corner, coordinates) % 2)
+
+
+def _overlap(members: jax.Array, coordinates: int) -> jax.Array:
+    """[d], how many of each subset's coordinates are in a packed set."""
+    mask = jnp.append(corners.unpack(members, coordinates), False).astype(jnp.int8)
+    return mask[_subsets(coordinates)[0]].sum(0, dtype=jnp.int8)
+
+
+def _sigma(coordinates: int) -> jax.Array:
+    by_size = jnp.array([math.sqrt(math.comb(coordinates, size)) for size in range(DEGREE + 1)])
+    return by_size[_subsets(coordinates)[1]]
+
+
+@lru_cache(maxsize=8)
+def _subsets(coordinates: int) -> tuple[np.ndarray, np.ndarray]:
+    """The members of each subset, [4,d], padded with p, and its size, [d]."""
+    padded = (
+        subset + (coordinates,) * (DEGREE - size)
+        for size in range(DEGREE + 1)
+        for subset in itertools.combinations(range(coordinates), size)
+    )
+    members = np.fromiter(itertools.chain.from_iterable(padded), np.int8).reshape(-1, DEGREE).T
+    return members, (members < coordinates).sum(0, dtype=np.int8)

@@ -1,0 +1,77 @@
+"""Playing a round towards a corner: the policy π_u, and the queries that play one round of it.
+
+A *trip* is one round from an origin to a target at least r flips away. Under global access it costs one
+query, at the round's last step, whose state is built directly. Under local access it costs all p.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxlb.access.generative import Query
+from jaxlb.access.simulator import Outcome
+from jaxlb.problem import Public
+from jaxlb.problems.hypercube import corners
+from jaxlb.problems.hypercube.rules import IDLE, OPEN, Cube, State, choose
+
+
+class Place(NamedTuple):
+    level: Any  # []
+    state: Any  # a `State`, or under local access a `Sealed` one
+
+
+def plan_towards(cube: Cube, guess: jax.Array) -> jax.Array:
+    """The [H] actions of π_u for a packed guess u, which are optimal if u is the secret.
+
+    Each round flips the coordinates that differ from u, then the lowest others until it has r, and closes.
+    """
+    steps = np.arange(cube.coordinates)
+
+    def play(wrong: jax.Array, _: None) -> tuple[jax.Array, jax.Array]:
+        rank = jnp.where(wrong, jnp.cumsum(wrong), wrong.sum() + jnp.cumsum(~wrong)) - 1
+        flips = jnp.maximum(wrong.sum(), cube.radius)
+        flipped, order = rank < flips, jnp.zeros_like(rank).at[rank].set(steps)
+        closing = jnp.where(steps == flips, jnp.argmax(flipped), 0)
+        return wrong ^ flipped, jnp.where(steps < flips, order, closing)
+
+    return jax.lax.scan(play, corners.unpack(guess, cube.coordinates), length=cube.rounds)[1].reshape(-1)
+
+
+def bare(public: Public, state: Any) -> State:
+    """A state without its seal."""
+    return state.state if public.access == "local" else state
+
+
+def trip_query(public: Public, place: Place, target: jax.Array) -> Query:
+    """The next query of the trip from `place`, which under global access is always the trip's origin."""
+    cube, state = public.cube, bare(public, place.state)
+    wrong = state.corner ^ target
+    if public.access == "local":
+        action = corners.lowest(jnp.where(wrong.any(), wrong, state.flipped))
+        return Query(place.level, place.state, jnp.where(state.phase == IDLE, 0, action))
+
+    last, flips = cube.coordinates - 1, corners.count(wrong)
+    idle = flips < last
+    flipped = jnp.where(flips > last, corners.first(last, cube.coordinates), wrong)
+    before = State(
+        state.corner ^ flipped,
+        jnp.where(idle, 0, flipped),
+        jnp.where(idle, IDLE, OPEN),
+        cube.close(state.closed, jnp.where(idle, flips, 0)),
+    )
+    return Query(place.level + last, before, jnp.where(flips > last, last, corners.lowest(wrong)))
+
+
+def trip_progress(public: Public, origin: Place, query: Query, answer: Outcome) -> tuple[Place, Any]:
+    """Where the next query starts, which is `origin` once the trip has arrived, and whether it has."""
+    if public.access == "global":
+        return origin, True
+    arrived = (query.level + 1) % public.cube.coordinates == 0
+    return choose(arrived, origin, Place(query.level + 1, answer.state)), arrived
+
+
+def far_corner(key: jax.Array, cube: Cube, origin: Any) -> jax.Array:
+    """A target drawn uniformly from those that one round can reach from the corner `origin`."""
+    return origin ^ corners.uniform(key, cube.coordinates, lambda flips: flips >= cube.radius)
