@@ -40,10 +40,10 @@ def settle(
     return Candidates(actions, jnp.where(found, 1, live.count - drop))
 
 
-def safest(frame: Frame, live: Candidates, state: jax.Array, wanted: jax.Array, enough: float) -> jax.Array:
-    """The position of the first candidate a ≠ s with the largest G_sa. The search ends at `enough`."""
+def safest(frame: Frame, live: Candidates, state: jax.Array, wanted: jax.Array) -> jax.Array:
+    """The position of the first candidate a ≠ s with the largest G_sa. None can pass the coherence."""
 
-    here = frame.encode(state)
+    here, enough = frame.encode(state), frame.coherence
 
     def search(block: int | None) -> jax.Array:
         def visit(carry: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
@@ -67,6 +67,12 @@ def safest(frame: Frame, live: Candidates, state: jax.Array, wanted: jax.Array, 
         return jax.lax.while_loop(unfinished, visit, start)[1]
 
     return _by_device(search, live)
+
+
+def any_other(key: jax.Array, live: Candidates, state: jax.Array) -> jax.Array:
+    """The position of a random candidate, or of the next one if that is `state`."""
+    position = (jax.random.uniform(key) * live.count).astype("int32")
+    return jnp.where(live.actions[position] == state, (position + 1) % live.count, position)
 
 
 def keep_matching(
@@ -143,13 +149,13 @@ def _tied_pairs(values: jax.Array, levels: tuple[float, ...] | None) -> jax.Arra
 
 
 def _by_device(work: Callable[[int | None], Any], live: Candidates) -> Any:
-    """Do `work` entry by entry on a CPU, which can leave early, and otherwise in blocks. The results agree."""
+    """Do `work` entry by entry on a CPU, which can leave early, and elsewhere in blocks. Results agree."""
     block = min(len(live.actions), _BLOCK)
     return jax.lax.platform_dependent(cpu=partial(work, None), default=partial(work, block))
 
 
 def _entries(live: Candidates, positions: jax.Array) -> jax.Array:
-    """The list at some positions. XLA would price one gather at the whole list, and not fuse the run's loop."""
+    """The list at some positions. XLA would price a gather at the whole list, and not fuse the run's loop."""
 
     def read(block: int | None) -> jax.Array:
         return live.actions[positions] if block else jax.lax.map(lambda at: live.actions[at], positions)

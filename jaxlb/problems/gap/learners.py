@@ -31,7 +31,7 @@ def _decoded(public: Public, state: jax.Array, action: jax.Array, reward: jax.Ar
 @dataclass(frozen=True)
 class Elimination:
     live: candidates.Candidates
-    key: jax.Array  # raw data of the key from which probes are drawn
+    key: jax.Array  # raw data of the key behind its random choices
     probes: jax.Array  # [] rewards decoded so far
     level: jax.Array  # [] of the next action, or -1 between episodes
     state: jax.Array  # []
@@ -61,11 +61,13 @@ def _plan(public: Public, state: Elimination, level: jax.Array, here: jax.Array)
     level, here = jnp.asarray(level, "int32"), jnp.asarray(here, "int32")
     playing = (level >= 0) & (live.count > 1)
     probing = playing & (level == public.horizon - 1) & state.decode
-    survives = state.prefer_survival and public.access == "episodic"
-    position = candidates.safest(frame, live, here, playing & ~probing, frame.coherence if survives else -1.0)
+    key = jax.random.wrap_key_data(state.key)
+    if state.prefer_survival and public.access == "episodic":
+        position = candidates.safest(frame, live, here, playing & ~probing)
+    else:
+        position = candidates.any_other(jax.random.fold_in(key, 2**30 + live.count), live, here)
     action = jnp.where(playing, live.actions[position], RESET)
     if state.decode:
-        key = jax.random.wrap_key_data(state.key)
         action = jnp.where(
             probing, candidates.best_probe(key, state.probes, frame, live, here, probing), action
         )
