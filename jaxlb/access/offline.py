@@ -41,8 +41,9 @@ def access(simulator: Simulator, distribution: Any) -> Access:
 
     def answer(key: jax.Array, nothing: tuple[()], size: jax.Array) -> tuple[tuple[()], Tally]:
         keys = jax.random.split(key, horizon + 1)
-        counts = mdp.sample_counts(keys[-1], jnp.full(horizon, size), rows).reshape(shape)
-        return nothing, jax.vmap(tally)(keys[:-1], jnp.arange(horizon), counts)
+        counts = mdp.sample_counts(keys[0], jnp.full(horizon, size), rows).reshape(shape)
+        # Keys count back from the last level, so that a run meets like noise there at every horizon.
+        return nothing, jax.vmap(tally)(keys[:0:-1], jnp.arange(horizon), counts)
 
     largest = LARGEST_BUDGET if jax.dtypes.canonicalize_dtype(float) == np.float64 else 10**6
     return Access(

@@ -52,6 +52,10 @@ class Instance:
         """[d], θ*."""
         return linear.weights(self.cube, self.secret)
 
+    def feature(self, level: Any, state: rules.State, action: Any) -> jax.Array:
+        """[d], φ of one pair in the formula form."""
+        return linear.features(self.cube, level, state, action)
+
     @cached_property
     def table(self) -> table.Table:
         """The successor table."""
@@ -75,7 +79,7 @@ class Instance:
         return _gather(_features(self.cube, listed.levels, listed.states), rows, 0)
 
     def _rows(self, what: str, width: int | None = None) -> np.ndarray:
-        """[H,S], each dense index's row of the table, or N. First refuses an [H,S,A,width] tensor too large."""
+        """[H,S], each dense index's row of the table, or N, if an [H,S,A,width] tensor would fit."""
         cube = self.cube
 
         def require(states: int) -> None:
@@ -91,9 +95,10 @@ class Instance:
 
 
 def instance(coordinates: int, rounds: int, secret: Any, rewards: str = "sampled") -> Instance:
-    """The MDP of Theorem 5.11 for a secret corner: [p] entries ±1, from a quarter to three quarters of them -1.
+    """The MDP of Theorem 5.11 for a secret corner.
 
-    The secret may be traced. `rewards="mean"` makes the simulator pay mean rewards, as a control.
+    The secret is [p] entries ±1, from a quarter to three quarters of them -1, and may be traced.
+    `rewards="mean"` makes the simulator pay mean rewards, as a control.
     """
     cube = rules.Cube(COORDINATES.clean(coordinates), ROUNDS.clean(rounds))
     secret = real_array("secret", secret)
@@ -105,8 +110,8 @@ def instance(coordinates: int, rounds: int, secret: Any, rewards: str = "sampled
             raise ValueError(f"secret[{index}] is {entries[index]}, but every entry must be -1 or 1")
         if (negative := int((entries < 0).sum())) not in sizes:
             raise ValueError(
-                f"secret is outside W*: from {sizes[0]} to {sizes[-1]} of its {coordinates} entries must be -1, "
-                f"not {negative}"
+                f"secret is outside W*: from {sizes[0]} to {sizes[-1]} of its {coordinates} entries "
+                f"must be -1, not {negative}"
             )
     return Instance(cube, corners.pack(secret < 0), REWARDS.clean(rewards) == "sampled")
 

@@ -1,5 +1,6 @@
 """What Theorem 5.7 and the normal approximation say about samples per level. D is (d/2)^H."""
 
+import json
 import math
 
 import numpy as np
@@ -17,7 +18,7 @@ def growth(dim: int, horizon: int) -> float:
 def floor(dim: int, horizon: int, level: float) -> float:
     """No learner tells the instances apart from fewer samples, with chance `level` > 1/2 on each.
 
-    A sample carries a Kullback-Leibler divergence of -ln(1 - r²)/2, and the answer needs kl(level, 1 - level).
+    A sample carries a KL divergence of -ln(1 - r²)/2, and the answer needs kl(level, 1 - level).
     """
     needed = (2 * level - 1) * math.log(level / (1 - level))
     return float(math.ceil(needed / (-math.log1p(-1 / growth(dim, horizon)) / 2)))
@@ -56,7 +57,7 @@ def bounds(point: Point, level: float) -> list[Bound]:
         if point["learner"] == "likelihood-ratio":
             cost = likelihood_ratio_cost(dim, horizon, level)
             found.append(Bound("normal", cost, "normal approximation", "exact"))
-    if point["learner"] == "lspe" and level < 1:
+    if point["learner"] == "lspe" and not json.loads(point["settings"])["ridge"] and level < 1:
         noisier = Instance(dim, horizon, 0, point["coverage"], point["noise"])
         if cost := lspe_cost(noisier, tolerance, level):
             found.append(Bound("normal", cost, "normal approximation", "exact"))
