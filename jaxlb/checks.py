@@ -14,7 +14,7 @@ from jaxlb.kernels import assumptions, mdp
 from jaxlb.kernels.minimax import uniform_fit
 
 _PROGRAMS = 64  # linear programs for one check, at most
-_WORK = 4e9  # their rows times d², in all
+_WORK = 5e8  # their rows times d², in all
 
 
 def linear_q_star(model: mdp.MDP, features: Any, states: Any = None, within: float | None = None) -> Check:

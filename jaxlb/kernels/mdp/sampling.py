@@ -119,32 +119,38 @@ def _fits(means: Any, law: str) -> Any:
 def _split(key: jax.Array, n: jax.Array, probabilities: jax.Array) -> jax.Array:
     """Halve the categories again and again, and share each count between its halves by a binomial draw.
 
-    Every round has the same shapes, so the binomial sampler is compiled once.
+    The groups form a heap, where node i has children 2i and 2i + 1. It is walked in windows of one width, so
+    the binomial sampler is compiled once.
     """
     size = probabilities.shape[-1]
     rows = jnp.broadcast_shapes(n.shape, probabilities.shape[:-1])
-    rounds = max(size - 1, 1).bit_length()
-    half = 2 ** (rounds - 1)
+    leaves = 2 ** max(size - 1, 1).bit_length()
+    width = min(leaves // 2, max(leaves // 16, 16))
+    starts = np.array(
+        [2**depth for depth in range(width.bit_length() - 1)] + list(range(width, leaves, width))
+    )
 
-    def widened(array: jax.Array, width: int) -> jax.Array:
-        return jnp.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, width - array.shape[-1])])
+    def padded(array: jax.Array, before: int, length: int) -> jax.Array:
+        return jnp.pad(array, [(0, 0)] * len(rows) + [(before, length - before - array.shape[-1])])
 
-    masses = [widened(probabilities, 2 * half)]
-    for _ in range(rounds - 1):
-        masses.append(widened(masses[-1][..., 0::2] + masses[-1][..., 1::2], 2 * half))
+    layers = [padded(jnp.broadcast_to(probabilities, (*rows, size)), 0, leaves)]
+    while layers[0].shape[-1] > 1:
+        layers.insert(0, layers[0][..., 0::2] + layers[0][..., 1::2])
+    masses = padded(jnp.concatenate(layers, -1), 1, 2 * leaves)
 
-    def share(counts: jax.Array, drawn: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
-        key, mass = drawn[0], jnp.broadcast_to(drawn[1], counts.shape)
-        counts, left, right = counts[..., :half], mass[..., 0::2], mass[..., 1::2]
+    def share(heap: jax.Array, start: jax.Array) -> tuple[jax.Array, None]:
+        counts = jax.lax.dynamic_slice_in_dim(heap, start, width, -1)
+        children = jax.lax.dynamic_slice_in_dim(masses, 2 * start, 2 * width, -1)
+        left, right = children[..., 0::2], children[..., 1::2]
         lighter = jnp.minimum(left, right)  # a tiny chance keeps its digits, and 1 minus it would not
         chance = jnp.where(lighter > 0, lighter / (left + right), 0.5)
-        fewer = jax.random.binomial(key, jnp.where(lighter > 0, counts, 0), chance, dtype=counts.dtype)
+        trials = jnp.where(lighter > 0, counts, 0)
+        fewer = jax.random.binomial(jax.random.fold_in(key, start), trials, chance, dtype=heap.dtype)
         first = jnp.where(left <= right, fewer, counts - fewer)
-        return jnp.stack([first, counts - first], -1).reshape(*rows, 2 * half), None
+        shared = jnp.stack([first, counts - first], -1).reshape(*rows, 2 * width)
+        return jax.lax.dynamic_update_slice_in_dim(heap, shared, 2 * start, -1), None
 
     n = jnp.broadcast_to(n, rows)[..., None]
     sound = (n >= 0) & (n <= _LARGEST_COUNT[n.dtype.name])
-    start = jnp.where(sound & jnp.broadcast_to(probabilities.sum(-1) > 0, rows)[..., None], n, 0)
-    drawn = jax.random.split(key, rounds), jnp.stack(masses[::-1])
-    counts, _ = jax.lax.scan(share, widened(start, 2 * half), drawn)
-    return jnp.where(sound, counts[..., :size].astype(int), -1)
+    heap, _ = jax.lax.scan(share, padded(jnp.where(sound & (layers[0] > 0), n, 0), 1, 2 * leaves), starts)
+    return jnp.where(sound, heap[..., leaves : leaves + size].astype(int), -1)

@@ -1,0 +1,88 @@
+"""The exact law of the majority vote in k groups, and Proposition 5.1. For a vote per state, k = |S|."""
+
+import bisect
+import math
+
+import numpy as np
+from scipy import special, stats
+
+_MOST_TERMS = 2**20  # in one evaluation of `success`, for `complexity` to be attempted
+
+
+def occam_size(blocks: int, tolerance: float, delta: float) -> int:
+    """2 ln(2|H|/δ)/ε² with |H| = 2^k: the examples that Proposition 5.1 asks for."""
+    return math.ceil(2 * (blocks * math.log(2) + math.log(2 / delta)) / tolerance**2)
+
+
+def occam_excess(blocks: int, examples: int, delta: float) -> float:
+    """√(2 ln(2|H|/δ)/N): the excess risk that Proposition 5.1 allows."""
+    return math.sqrt(2 * (blocks * math.log(2) + math.log(2 / delta)) / examples)
+
+
+def hardest_margin(blocks: int, examples: int) -> float:
+    """(3/8)·√(k/N), near which the mean excess is largest: 0.2042·√(ln|H|/N)."""
+    return min(0.375 * math.sqrt(blocks / examples), 0.5)
+
+
+def mean_excess(groups: int, margin: float, examples: int) -> float:
+    """2γ times the chance that a group's vote is wrong, when it gets Bin(N, 1/k) examples."""
+    counts = _likely(examples / groups)
+    return float(2 * margin * stats.binom.pmf(counts, examples, 1 / groups) @ _wrong(counts, margin))
+
+
+def success(groups: int, margin: float, tolerance: float, examples: int) -> float:
+    """The chance that the excess is at most the tolerance. No learner's is higher, for a uniform secret.
+
+    With a Poisson(N) number of examples the groups are independent. A Fourier transform then conditions on
+    that number being exactly N.
+    """
+    wrong = np.arange(_may_be_wrong(groups, margin, tolerance) + 1)[:, None]
+    counts, period = _likely(examples / groups), _period(examples)
+    weights, chances = stats.poisson.pmf(counts, examples / groups), _wrong(counts, margin)
+    bad, good = (
+        np.fft.rfft(np.bincount(counts % period, weights * p, period)) for p in (chances, 1 - chances)
+    )
+    ways = -np.log(groups + 1) - special.betaln(wrong + 1, groups - wrong + 1)
+    bad, good = (np.log(np.where(abs(each) > 1e-300, each, 1e-300)) for each in (bad, good))
+    transforms = (
+        np.exp(ways + wrong * bad + (groups - wrong) * good).sum(0),
+        np.exp(groups * np.log(np.exp(bad) + np.exp(good) + 1e-300)),
+    )
+    passing, total = (np.fft.irfft(each, period)[examples % period] for each in transforms)
+    return float(np.clip(passing / total, 0, 1))
+
+
+def complexity(groups: int, margin: float, tolerance: float, level: float) -> int | None:
+    """The least N at which `success` reaches `level`, or `None` if that would take too long to find."""
+    terms, enough = _may_be_wrong(groups, margin, tolerance) + 1, 1
+    if terms > groups:
+        return 0
+    while True:
+        if terms * _period(enough) > _MOST_TERMS or enough > 2**26:
+            return None
+        if success(groups, margin, tolerance, enough) >= level:
+            break
+        enough *= 2
+    return bisect.bisect_left(
+        range(enough), level, enough // 2, key=lambda n: success(groups, margin, tolerance, n)
+    )
+
+
+def _may_be_wrong(groups: int, margin: float, tolerance: float) -> int:
+    return groups if 2 * margin <= tolerance else math.floor(groups * tolerance / (2 * margin) + 1e-9)
+
+
+def _wrong(counts: np.ndarray, margin: float) -> np.ndarray:
+    """The chance that a vote among n labels is wrong. With a coin for ties, 2m labels do as 2m - 1 do."""
+    halves = np.maximum((counts + 1) // 2, 1)
+    return np.where(counts == 0, 0.5, special.betainc(halves, halves, 0.5 - margin))
+
+
+def _likely(mean: float) -> np.ndarray:
+    """All but 1e-17 of a binomial or Poisson law."""
+    reach = 9 * math.sqrt(mean) + 30
+    return np.arange(max(0, int(mean - reach)), int(mean + reach) + 1)
+
+
+def _period(examples: int) -> int:
+    return 2 ** math.ceil(math.log2(9 * math.sqrt(examples) + 32))

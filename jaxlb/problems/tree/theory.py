@@ -1,0 +1,74 @@
+"""Exact laws and bounds on the tree, with K leaves and failure probability δ."""
+
+import math
+
+import numpy as np
+from scipy import special, stats
+
+
+def free_guesses(tolerance: float, other: float = 0.0) -> float:
+    """How many untried leaves a mixture can share and still pass, if no other leaf pays more than `other`."""
+    mass = (1 - tolerance - other) / (1 - other)
+    return math.floor(1 / mass + 1e-9) if mass > 1e-12 else math.inf
+
+
+def best_success(leaves: int, samples: int, guesses: float = 1) -> float:
+    """Proposition 5.4: no learner succeeds more often, since only trying a leaf says anything about it."""
+    return min(1.0, (samples + guesses) / leaves)
+
+
+def floor(leaves: int, level: float, guesses: float = 1) -> float:
+    """The least budget at which `best_success` reaches `level`."""
+    return max(0, math.ceil(level * leaves - 1e-9) - guesses)
+
+
+def search_quantile(leaves: int, level: float) -> int:
+    """The samples within which `search` stops, in a share `level` of runs."""
+    return min(math.ceil(level * leaves - 1e-9), leaves - 1)
+
+
+def search_mean(leaves: int) -> float:
+    return (leaves + 1) / 2 - 1 / leaves
+
+
+def importance_sampling_success(leaves: int, episodes: int) -> float:
+    """1 - (1 - 1/K)^(N+1): it wins if it has seen the leaf, or guesses it in the tie."""
+    return -math.expm1((episodes + 1) * math.log1p(-1 / leaves))
+
+
+def importance_sampling_episodes(leaves: int, delta: float) -> int:
+    """The least N at which `importance_sampling_success` reaches 1 - δ."""
+    return math.ceil(math.log(delta) / math.log1p(-1 / leaves) - 1e-9) - 1
+
+
+def printed_size(actions: int, horizon: int, policies: int, tolerance: float, delta: float) -> int:
+    """2H·A^H·L/ε² with L = ln(2|Π|/δ), as printed after Proposition 5.3. It is not always enough."""
+    return math.ceil(2 * horizon * actions**horizon * math.log(2 * policies / delta) / tolerance**2)
+
+
+def hoeffding_size(actions: int, horizon: int, policies: int, tolerance: float, delta: float) -> int:
+    """2H²·A^(2H)·L/ε², which is what Proposition 5.3 gives."""
+    return math.ceil(2 * (horizon * actions**horizon / tolerance) ** 2 * math.log(2 * policies / delta))
+
+
+def bernstein_size(actions: int, horizon: int, policies: int, tolerance: float, delta: float) -> int:
+    """(8H²/ε² + 4H/(3ε))·A^H·L, from the estimate's variance of at most A^H·H²/N."""
+    factor = 8 * (horizon / tolerance) ** 2 + 4 * horizon / (3 * tolerance)
+    return math.ceil(factor * actions**horizon * math.log(2 * policies / delta))
+
+
+def counterexample_failure(horizon: int, episodes: int) -> float:
+    """The chance that importance sampling rates the worse of two constant policies strictly higher.
+
+    There is one state, and its two actions pay 1 and 1 - 0.51/H, so the worse policy loses 0.51.
+    """
+    chance = 2.0**-horizon
+    mean = episodes * chance
+    worse = np.arange(max(1, int(mean - 9 * mean**0.5)), min(episodes, int(mean + 9 * mean**0.5 + 30)) + 1)
+    needed = np.ceil(
+        np.round(worse * (1 - 0.51 / horizon), 9)
+    )  # agreeing episodes, for the better one to tie
+    short = special.betaincc(needed, np.maximum(episodes - worse - needed + 1, 0), chance / (1 - chance))
+    return float(
+        stats.binom.pmf(worse, float(episodes), chance) @ np.where(needed > episodes - worse, 1, short)
+    )
