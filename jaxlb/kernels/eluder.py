@@ -1,0 +1,168 @@
+"""The eluder dimension of a class of reward functions: a greedy lower bound, and an upper bound.
+
+An action is *independent* of earlier ones at scale α if two functions of the class differ by at most α on
+those, in the 2-norm, and by more than α on it. The dimension is the length of the longest sequence in which
+each action is independent of those before it, at some scale of at least α. Any such sequence is a lower bound.
+
+Axes: K actions, d features, M functions.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy.optimize import brentq
+
+from jaxlb.kernels.confidence import value_bounds
+from jaxlb.machine import require_memory
+from jaxlb.precision import warn_if_narrowed
+
+__all__ = ["Chain", "finite", "linear", "linear_upper_bound"]
+
+
+class Chain(NamedTuple):
+    """Actions that are each independent of those before. No action can come twice."""
+
+    length: jax.Array  # [] a lower bound on the eluder dimension
+    actions: jax.Array  # [K] in order, and then -1
+
+
+def linear(features: Any, scale: Any, radius: Any = 1.0, *, exact: bool = True) -> Chain:
+    """A greedy chain for the class x -> φ(x)·θ with ‖θ‖ ≤ B.
+
+    Each step takes the action that is independent by the least margin, which uses up the least.
+
+    Args:
+        features: [K, d].
+        scale: α.
+        radius: B.
+        exact: Whether to decide independence exactly, with `value_bounds`. Otherwise an action is taken only
+            if φᵀ(XᵀX/α² + I/4B²)⁻¹φ > 1, which implies it. That costs O(Kd) a step, and ends sooner.
+    """
+    features = _checked("features", features, scale, radius)
+    return (_linear if exact else _ridge)(
+        features, *(jnp.asarray(x, features.dtype) for x in (scale, radius))
+    )
+
+
+def finite(rewards: Any, scale: Any) -> Chain:
+    """A greedy chain for a class given as a matrix, [M, K], with a row per function. All pairs are checked.
+
+    Actions are tried once each, those that tell the fewest pairs apart first. It costs O(M²K).
+    """
+    rewards = _checked("rewards", rewards, scale)
+    require_memory(4 * len(rewards) ** 2 * rewards.dtype.itemsize, f"the pairs of {len(rewards):,} functions")
+    return _finite(rewards, jnp.asarray(scale, rewards.dtype))
+
+
+def linear_upper_bound(dim: int, scale: float, radius: float = 1.0) -> int:
+    """The largest n with (3/2)^n ≤ (1 + 4B²n/(α²d))^d, which bounds the dimension if every ‖φ‖ ≤ 1.
+
+    For longer features, multiply `radius` by the largest norm. This is host arithmetic.
+    """
+    _require_scales(scale, radius)
+    if dim < 0:
+        raise ValueError(f"dim cannot be negative, and is {dim}")
+    if not dim or scale >= 2 * radius:
+        return 0
+    log_ratio = 2 * (math.log(2 * radius) - math.log(scale))
+
+    def spare(per_feature: float) -> float:
+        return np.logaddexp(0, log_ratio + math.log(per_feature)) - per_feature * math.log(1.5)
+
+    return math.floor(dim * brentq(spare, 1, 1e5))
+
+
+def _checked(name: str, matrix: Any, scale: Any, radius: Any = 1.0) -> jax.Array:
+    warn_if_narrowed(matrix)
+    matrix = jnp.asarray(matrix)
+    if matrix.ndim != 2 or not matrix.size:
+        raise ValueError(f"{name} must be a matrix with at least one entry, not shaped {list(matrix.shape)}")
+    if not isinstance(matrix, jax.core.Tracer) and not np.isfinite(matrix).all():
+        raise ValueError(f"{name} must be finite")
+    _require_scales(scale, radius)
+    return matrix.astype(jnp.result_type(matrix, float))
+
+
+def _require_scales(scale: Any, radius: Any) -> None:
+    for name, value in (("scale", scale), ("radius", radius)):
+        if jnp.ndim(value) or not (isinstance(value, jax.core.Tracer) or 0 < value < math.inf):
+            raise ValueError(f"{name} must be a positive finite number, not {value}")
+
+
+def _margin(dtype: Any) -> float:
+    """An action that repeats sits at exactly α, so independence must clear α by more than rounding."""
+    return 1 + (1e-6 if dtype == jnp.float64 else 1e-2)
+
+
+def _grow(count: int, state: Any, costs: Callable[..., jax.Array], add: Callable[..., Any]) -> Chain:
+    """Add the unused action of least cost, until all cost inf."""
+
+    def choose(state: Any, used: jax.Array) -> jax.Array:
+        open_costs = jnp.where(used, jnp.inf, costs(state))
+        return jnp.where(open_costs.min() < jnp.inf, open_costs.argmin(), -1)
+
+    def extend(carry: tuple[Any, ...]) -> tuple[Any, ...]:
+        state, (length, actions), used, action = carry
+        state, used = add(state, action), used.at[action].set(True)
+        chain = Chain(length + 1, actions.at[length].set(action))
+        return state, chain, used, choose(state, used)
+
+    empty, used = Chain(jnp.zeros((), int), jnp.full(count, -1, int)), jnp.zeros(count, bool)
+    first = state, empty, used, choose(state, used)
+    return jax.lax.while_loop(lambda carry: carry[-1] >= 0, extend, first)[1]
+
+
+@jax.jit
+def _linear(features: jax.Array, scale: jax.Array, radius: jax.Array) -> Chain:
+    """The state is a triangle T with TᵀT = XᵀX, which stands for the chain's features X in d rows."""
+    count, dim = features.shape
+
+    def costs(triangle: jax.Array) -> jax.Array:
+        _, upper = value_bounds(
+            features, triangle, jnp.zeros(dim, features.dtype), scale / dim**0.5, 2 * radius
+        )
+        return jnp.where(upper > scale * _margin(features.dtype), upper, jnp.inf)
+
+    def add(triangle: jax.Array, action: jax.Array) -> jax.Array:
+        return jnp.linalg.qr(jnp.vstack([triangle, features[action]]), mode="r")
+
+    return _grow(count, jnp.zeros((dim, dim), features.dtype), costs, add)
+
+
+@jax.jit
+def _ridge(features: jax.Array, scale: jax.Array, radius: jax.Array) -> Chain:
+    """The state is the features times a square root of the inverse, which rank-one updates keep accurate."""
+
+    def costs(whitened: jax.Array) -> jax.Array:
+        squares = (whitened**2).sum(1)
+        return jnp.where(squares > _margin(features.dtype) ** 2, squares, jnp.inf)
+
+    def add(whitened: jax.Array, action: jax.Array) -> jax.Array:
+        row = whitened[action]
+        stretch = jnp.sqrt(1 + (row**2).sum())
+        along = jnp.matmul(whitened, row, precision="highest") / (stretch * (1 + stretch))
+        return whitened - along[:, None] * row[None]
+
+    return _grow(len(features), features * (2 * radius / scale), costs, add)
+
+
+@jax.jit
+def _finite(rewards: jax.Array, scale: jax.Array) -> Chain:
+    """An action that is dependent stays so as the chain grows, so one pass is enough."""
+    functions, count = rewards.shape
+    limit = 1 + 64 * jnp.finfo(rewards.dtype).eps
+
+    def apart(column: jax.Array) -> jax.Array:
+        return ((column[:, None] - column[None]) / scale) ** 2
+
+    def attempt(distances: jax.Array, column: jax.Array) -> tuple[jax.Array, jax.Array]:
+        independent = ((apart(column) > limit) & (distances <= limit)).any()
+        return distances + apart(jnp.where(independent, column, 0)), independent
+
+    order = jnp.argsort(jax.lax.map(lambda column: (apart(column) > limit).sum(), rewards.T))
+    _, taken = jax.lax.scan(attempt, jnp.zeros((functions, functions), rewards.dtype), rewards.T[order])
+    return Chain(taken.sum(), jnp.where(taken, order, -1)[jnp.argsort(~taken)].astype(int))
