@@ -1,0 +1,111 @@
+"""Gymnasium in both directions. Neither Gymnasium nor JAX is imported until one is used."""
+
+import warnings
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxlb.machine import require_memory
+
+if TYPE_CHECKING:
+    from jaxlb.kernels.mdp import MDP
+
+_HARMLESS = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics")
+
+
+def from_gymnasium(env: Any, horizon: int | None = None, initial: Any = None) -> "MDP":
+    """The dense MDP of an environment that has a transition table, `env.unwrapped.P`.
+
+    Outcomes that repeat are added up. Every outcome that terminates leads to one extra state, the last, which
+    pays nothing and is never left. The other states keep their numbers.
+
+    Args:
+        env: An environment, or the id of one.
+        horizon: The steps in an episode. By default the environment's time limit.
+        initial: [S], the start distribution. By default `env.unwrapped.initial_state_distrib`.
+    """
+    from jaxlb.kernels.mdp import MDP
+
+    gymnasium = _gymnasium()
+    if isinstance(env, str):
+        try:
+            env = gymnasium.make(env)
+        except (gymnasium.error.Error, ImportError) as error:
+            raise ValueError(f"Gymnasium cannot make {env!r}: {str(error).splitlines()[0]}") from error
+    bare = getattr(env, "unwrapped", None)
+    spaces = [getattr(bare, name, None) for name in ("observation_space", "action_space")]
+    if (
+        bare is None
+        or not hasattr(bare, "P")
+        or not all(isinstance(s, gymnasium.spaces.Discrete) for s in spaces)
+    ):
+        raise ValueError(
+            "the environment has no transition table: it needs env.unwrapped.P, and Discrete states and actions"
+        )
+    if getattr(bare, "fickle_passenger", False):
+        raise ValueError("the transition table leaves out fickle_passenger; make the environment without it")
+    layer = env
+    while layer is not bare:
+        if type(layer).__name__ not in _HARMLESS:
+            warnings.warn(
+                f"the transition table knows nothing of the wrapper {type(layer).__name__}", stacklevel=2
+            )
+        layer = layer.env
+    if horizon is None and (horizon := getattr(env.spec, "max_episode_steps", None)) is None:
+        raise ValueError("horizon must be given, because the environment has no time limit")
+    if initial is None and (initial := getattr(bare, "initial_state_distrib", None)) is None:
+        raise ValueError("initial must be given, because the environment has no initial_state_distrib")
+    states, actions = (range(int(space.start), int(space.start + space.n)) for space in spaces)
+    if np.shape(initial) != (len(states),):
+        raise ValueError(f"initial must be shaped [S] = [{len(states)}], not {list(np.shape(initial))}")
+    return MDP(*_tensors(bare.P, states, actions), np.append(initial, np.zeros(1, np.float32)), horizon)
+
+
+def to_gymnasium(source: Any, *, features: Any = None, law: str = "exact", observation: str = "dict") -> Any:
+    """A dense MDP, or an instance of a built-in problem, as a Gymnasium environment.
+
+    An episode terminates at the horizon, or earlier where the problem ends it. `info["action_mask"]` marks
+    the available actions. Any other action plays the first available one, so the optimal value is unchanged.
+
+    Args:
+        features: [S,A,d] or [H,S,A,d] to show the agent. By default an instance's own; `False` shows none.
+        law: The law of a dense MDP's rewards: "exact", "bernoulli" or "sign". An instance has its own.
+        observation: "dict" has the `level`, the `state` (or each of its fields) and the [A,d] `features` of
+            its actions. "features" is that last array alone, and "index" is level·S + state.
+    """
+    _gymnasium()
+    from jaxlb.adapters.environment import Environment
+
+    return Environment(source, features, law, observation)
+
+
+def _gymnasium() -> Any:
+    try:
+        return import_module("gymnasium")
+    except ImportError as error:
+        raise ValueError(
+            'this needs Gymnasium: run pip install gymnasium, or pip install ".[gymnasium]" in a clone of jaxlb'
+        ) from error
+
+
+def _tensors(table: Any, states: range, actions: range) -> tuple[np.ndarray, np.ndarray]:
+    """Transitions [S+1,A,S+1] and mean rewards [S+1,A]. An action without outcomes is unavailable."""
+    end = len(states)
+    require_memory(16 * (end + 1) ** 2 * len(actions), f"dense transitions for {end:,} states")
+    transitions, rewards = np.zeros((end + 1, len(actions), end + 1)), np.zeros((end + 1, len(actions)))
+    transitions[end, :, end] = 1
+    for s, state in enumerate(states):
+        for a, action in enumerate(actions):
+            try:
+                rewards[s, a] = 0 if len(table[state][action]) else -np.inf
+                for probability, successor, reward, terminated in table[state][action]:
+                    if not probability >= 0:
+                        raise ValueError(f"a probability is {probability}")
+                    transitions[s, a, end if terminated else states.index(int(successor))] += probability
+                    rewards[s, a] += probability * reward if probability else 0
+            except (LookupError, TypeError, ValueError) as error:
+                raise ValueError(
+                    f"P[{state}][{action}] must list (probability, next state, reward, terminated): {error!r}"
+                ) from error
+    return transitions, rewards
