@@ -1,0 +1,108 @@
+"""What every diagnosis shares: its forms as text, as JSON and as CSV."""
+
+import json
+import math
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Report:
+    """A diagnosis. `print` it to read it.
+
+    Attributes:
+        warnings: Reasons to doubt the numbers.
+        notes: How the input was read.
+    """
+
+    warnings: list[str]
+    notes: list[str]
+
+    def sections(self) -> Iterator[str]:
+        """The parts of its text."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        remarks = [f"Warning: {warning}" for warning in self.warnings] + [
+            f"Note: {note}" for note in self.notes
+        ]
+        return "\n\n".join(filter(None, [*self.sections(), "\n".join(map(wrapped, remarks))]))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its attributes as plain Python values. A number that is not finite becomes `None`."""
+        ordered = sorted(fields(self), key=lambda field: field.name in ("warnings", "notes"))
+        return {field.name: _plain(getattr(self, field.name)) for field in ordered}
+
+    def to_json(self) -> str:
+        """`to_dict` as strict JSON."""
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+
+    def to_csv(self) -> str:
+        """`to_dict` with a row per value. Text that a spreadsheet would run starts with an apostrophe."""
+        rows = []
+        for quantity, whole in self.to_dict().items():
+            for item, part in _entries(whole):
+                rows += [[quantity, *map(_inert, (item, field, value))] for field, value in _entries(part)]
+        table = pd.DataFrame(rows, columns=["quantity", "item", "field", "value"], dtype=object)
+        return table.to_csv(index=False, lineterminator="\n")
+
+
+def wrapped(text: str) -> str:
+    """A paragraph that fits a terminal."""
+    return textwrap.fill(text, 110, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+
+
+def aligned(title: str, lines: Iterable[tuple[str, str]]) -> str:
+    """Labelled values under a title."""
+    lines = list(lines)
+    width = max(len(label) for label, _ in lines)
+    hanging = " " * (width + 4)
+    filled = (
+        textwrap.fill(text, 110, initial_indent=f"  {label:<{width}}  ", subsequent_indent=hanging)
+        for label, text in lines
+    )
+    return "\n".join([title, *filled])
+
+
+def tabulated(title: str, table: pd.DataFrame) -> str:
+    """A table under a title."""
+    text = table.to_string(index=False, float_format="{:.5g}".format, na_rep="-")
+    return f"{wrapped(title)}\n{textwrap.indent(text, '  ')}"
+
+
+def reasons(left_out: Mapping[str, str], most: int = 20) -> str:
+    """Columns with the reason that each was left out."""
+    parts = [f"{name!r} ({reason})" for name, reason in left_out.items()]
+    return (
+        ", ".join(parts[:most]) + (f" and {len(parts) - most} more" if len(parts) > most else "") or "nothing"
+    )
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, pd.DataFrame):
+        value = value.to_dict("records")
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _entries(value: Any) -> Iterable[tuple[Any, Any]]:
+    if isinstance(value, dict):
+        return value.items()
+    return enumerate(value) if isinstance(value, list) else [("", value)]
+
+
+def _inert(cell: Any) -> Any:
+    formula = isinstance(cell, str) and (
+        cell.lstrip().startswith(tuple("=+-@")) or cell.startswith(("\t", "\r"))
+    )
+    return f"'{cell}" if formula else cell
