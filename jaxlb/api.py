@@ -130,7 +130,10 @@ def make_plan(
         points = [{}] if parameters else found.default_sweep
     if isinstance(points, Mapping) or not all(isinstance(point, Mapping) for point in points):
         raise ValueError("points must be a list of dicts, each with some parameters")
-    grids = [{**parameters, **point, "settings": {**(settings or {}), **point.get("settings", {})}} for point in points]
+    grids = [
+        {**parameters, **point, "settings": {**(settings or {}), **point.get("settings", {})}}
+        for point in points
+    ]
     for each in grids:
         if each.get("learner") is not None:
             named = grid.several("learner", each["learner"])

@@ -34,7 +34,9 @@ def decisive_counts(runs: int, level: float, picks: int = 1) -> tuple[int, int]:
         low, high = 0, runs
         while low < high:
             middle = (low + high) // 2
-            low, high = (low, middle) if special.bdtr(middle, runs, level) >= threshold else (middle + 1, high)
+            low, high = (
+                (low, middle) if special.bdtr(middle, runs, level) >= threshold else (middle + 1, high)
+            )
         return low
 
     return first(tail), first(1 - tail) + 1

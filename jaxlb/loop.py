@@ -8,6 +8,7 @@ Counts are int64 when x64 is on, as it is in every sweep.
 """
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import jax
@@ -48,9 +49,14 @@ def start(
     """
     key = key if jnp.issubdtype(key.dtype, jax.dtypes.prng_key) else jax.random.wrap_key_data(key)
     keys = key if key.shape == (2,) else jax.random.split(key)
+    public = problem.public
+    if isinstance(budget, Integral):
+        if budget > vars(public).get("capacity", budget):
+            raise ValueError(f"budget {budget} exceeds the problem's capacity of {public.capacity}")
+        public = public.replace(capacity=vars(public).get("capacity", max(1, int(budget))))
     budget, zero, no = jnp.asarray(budget, int), jnp.zeros((), int), jnp.zeros((), bool)
     settings = {**learner.settings, **(settings or {})}
-    state = call(learner, "init", jax.random.fold_in(keys[0], 0), problem.public, settings, budget)
+    state = call(learner, "init", jax.random.fold_in(keys[0], 0), public, settings, budget)
     state = as_arrays(state, describe(learner, "init"), "state")
     hidden = as_arrays(problem.access.start, "the access", "start")
     run = _consult(

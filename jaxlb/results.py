@@ -10,7 +10,7 @@ import pandas as pd
 from jaxlb import catalogue, intervals
 from jaxlb.experiment import Experiment
 from jaxlb.learner import Learner
-from jaxlb.reports import cases, summary
+from jaxlb.reports import cases, summary, text
 from jaxlb.sweeps import grid, replay
 from jaxlb.sweeps.recipe import Recipe
 
@@ -52,7 +52,10 @@ class Results:
         return summary.points(self.manifest, self._cases, self._level(level))
 
     def rates(
-        self, level: float | None = None, statistic: str | None = None, over: tuple[float, float] | None = None
+        self,
+        level: float | None = None,
+        statistic: str | None = None,
+        over: tuple[float, float] | None = None,
     ) -> pd.DataFrame:
         """The fitted base of each exponential and power of each polynomial, with 95% intervals.
 
@@ -65,6 +68,17 @@ class Results:
     def differences(self, level: float | None = None) -> pd.DataFrame:
         """Paired differences between learners on the same instances, with 95% intervals."""
         return summary.differences(self.manifest, self._cases, self._level(level))
+
+    def report(self, level: float | None = None) -> str:
+        """All three tables as text, as `jaxlb summary` prints them, with the points that were skipped."""
+        parts = (
+            text.points(self.manifest, self.summary(level), self._level(level)),
+            text.rates(self.manifest, self.rates(level)),
+            text.differences(self.manifest, self.differences(level)),
+            text.skipped(self.manifest),
+            text.origins(self.runs),
+        )
+        return "\n\n".join(filter(None, parts))
 
     def plot(
         self,

@@ -22,7 +22,10 @@ def tune() -> None:
 
     jax = sys.modules.get("jax")
     folder = (jax and jax.config.jax_compilation_cache_dir) or platformdirs.user_cache_dir("jaxlb")
-    for name, value in (("jax_compilation_cache_dir", folder), ("jax_persistent_cache_min_compile_time_secs", 0)):
+    for name, value in (
+        ("jax_compilation_cache_dir", folder),
+        ("jax_persistent_cache_min_compile_time_secs", 0),
+    ):
         if name.upper() not in os.environ:
             os.environ[name.upper()] = str(value)
             if jax:

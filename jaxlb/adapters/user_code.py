@@ -21,7 +21,9 @@ def load(text: str, kind: type[T]) -> T:
     path, what = Path(file).expanduser().resolve(), kind.__name__.lower()
     if not path.is_file():
         raise ValueError(f"{what} file {file} does not exist")
-    found = {key: value for key, value in vars(_run(path, path.read_bytes())).items() if isinstance(value, kind)}
+    found = {
+        key: value for key, value in vars(_run(path, path.read_bytes())).items() if isinstance(value, kind)
+    }
     if name not in found:
         offer = f"choose {' or '.join(f'{file}:{key}' for key in found)}" if found else "it defines none"
         raise ValueError(f"{text} does not name a jaxlb.{kind.__name__}; {offer}")
@@ -38,7 +40,9 @@ def _run(path: Path, source: bytes) -> ModuleType:
     try:
         exec(compile(source, path, "exec"), vars(module))
     except Exception as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
+        ]
         place = f" at line {lines[-1]}" if lines else ""
         raise ValueError(f"{path.name} failed to load{place}: {type(error).__name__}: {error}") from error
     finally:

@@ -50,7 +50,9 @@ class Case:
 
     def chosen(self, *without: str) -> tuple[tuple[str, Any], ...]:
         """The values that were chosen freely, less some."""
-        return tuple(item for item in self.values.items() if item[0] not in self.derived and item[0] not in without)
+        return tuple(
+            item for item in self.values.items() if item[0] not in self.derived and item[0] not in without
+        )
 
 
 def named(manifest: Mapping[str, Any], *roles: str) -> list[str]:
@@ -65,7 +67,9 @@ def gather(manifest: Mapping[str, Any], rows: pd.DataFrame) -> list[Case]:
     arrays = {name: rows[name].to_numpy() for name in named(manifest, "index", "outcome", "measure")}
 
     def prefix(values: Mapping[str, Any], budget: int) -> Runs:
-        index = np.asarray(places.get(tuple(budget if name == "budget" else values[name] for name in names), []), int)
+        index = np.asarray(
+            places.get(tuple(budget if name == "budget" else values[name] for name in names), []), int
+        )
         index = index[: np.count_nonzero(arrays["run"][index] == np.arange(len(index)))]
         return Runs(budget, {name: array[index] for name, array in arrays.items()})
 

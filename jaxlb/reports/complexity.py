@@ -44,7 +44,10 @@ def average(values: np.ndarray, picks: int = 1) -> Estimate:
 
 def mean(case: Case, level: float) -> Estimate:
     """The mean samples of the runs that stopped, on the worst pick."""
-    means = [average(runs["samples"][runs["stopped"]].astype(float), len(case.picks)) for runs in reported(case, level)]
+    means = [
+        average(runs["samples"][runs["stopped"]].astype(float), len(case.picks))
+        for runs in reported(case, level)
+    ]
     return Estimate(*np.maximum(np.max(means, axis=0), 0).tolist())
 
 
@@ -71,7 +74,9 @@ def resampled(case: Case, statistic: str, level: float, indices: np.ndarray) -> 
         elif statistic == "mean":
             stopped = pick[0]["stopped"][indices]
             with np.errstate(invalid="ignore"):
-                values.append((pick[0]["samples"][indices] * stopped).sum(axis=1, dtype=float) / stopped.sum(axis=1))
+                values.append(
+                    (pick[0]["samples"][indices] * stopped).sum(axis=1, dtype=float) / stopped.sum(axis=1)
+                )
         else:
             values.append(np.partition(_costs(pick[0])[indices], passing - 1, axis=1)[:, passing - 1])
     return np.max(values, axis=0)

@@ -24,14 +24,23 @@ def height(case: Case, statistic: str, level: float) -> complexity.Estimate:
 def horizontal(manifest: Mapping[str, Any], cases: Sequence[Case]) -> str:
     """The parameter to plot against: the first of the experiment's axes that was swept, or any other."""
     columns = manifest["columns"]
-    ordered = [*manifest["plot"]["axes"], *sorted(named(manifest, "parameter"), key=lambda n: columns[n]["type"] == "string")]
+    ordered = [
+        *manifest["plot"]["axes"],
+        *sorted(named(manifest, "parameter"), key=lambda n: columns[n]["type"] == "string"),
+    ]
     points = [(case.values, case.derived) for case in cases]
     points += [(point["values"], point["derived"]) for point in manifest["skipped"]]
-    swept = [name for name in ordered if len({values[name] for values, derived in points if name not in derived}) > 1]
+    swept = [
+        name
+        for name in ordered
+        if len({values[name] for values, derived in points if name not in derived}) > 1
+    ]
     return next((name for name in swept if name != "settings"), "learner")
 
 
-def draw(ax: Axes, manifest: Mapping[str, Any], cases: Sequence[Case], level: float, statistic: str, x: str) -> None:
+def draw(
+    ax: Axes, manifest: Mapping[str, Any], cases: Sequence[Case], level: float, statistic: str, x: str
+) -> None:
     places = _places(manifest, cases, x)
     curves = _curves(cases, x)
     names, common = _names(curves, x)
@@ -46,7 +55,10 @@ def draw(ax: Axes, manifest: Mapping[str, Any], cases: Sequence[Case], level: fl
         lines: dict[str, list[tuple[float, float]]] = {}
         for place, case in zip(at, curve, strict=True):
             for bound in case.bounds_at(level).values():
-                if bound["statistic"] == ("complexity" if case.searched else statistic) and bound["value"] > 0:
+                if (
+                    bound["statistic"] == ("complexity" if case.searched else statistic)
+                    and bound["value"] > 0
+                ):
                     lines.setdefault(bound["label"] or bound["name"], []).append((place, bound["value"]))
         for label, line in lines.items():
             if not any(set(line) <= set(drawn) for drawn in theory.setdefault(label, [])):
@@ -58,11 +70,15 @@ def draw(ax: Axes, manifest: Mapping[str, Any], cases: Sequence[Case], level: fl
     skipped = sorted({places[p["values"][x]] for p in manifest["skipped"] if p["values"][x] in places})
     if skipped:
         bottom = ax.get_xaxis_transform()
-        ax.plot(skipped, [0.03] * len(skipped), "x", color="0.3", transform=bottom, label="skipped: no such point")
+        ax.plot(
+            skipped, [0.03] * len(skipped), "x", color="0.3", transform=bottom, label="skipped: no such point"
+        )
     _frame(ax, manifest, places, x)
     units = " or ".join(sorted({case.unit for case in cases}))
     ax.set_ylabel(style.plain(labels.statistic(statistic, level, units)))
-    title = ": ".join(filter(None, [manifest["experiment"], labels.assignments(common).replace(" = ", "\xa0=\xa0")]))
+    title = ": ".join(
+        filter(None, [manifest["experiment"], labels.assignments(common).replace(" = ", "\xa0=\xa0")])
+    )
     ax.set_title(style.plain(textwrap.fill(title, 52)))
     style.legend(ax, columns=1 + (len(curves) > 12))
 
@@ -73,7 +89,9 @@ def _curves(cases: Sequence[Case], x: str) -> list[list[Case]]:
     if all(len(curve) == 1 for curve in curves):
         for other in (name for name in cases[0].values if name not in ("learner", "settings")):
             joined = along(cases, x, other)
-            if len(joined) < len(curves) and all(len({c.values[x] for c in curve}) == len(curve) for curve in joined):
+            if len(joined) < len(curves) and all(
+                len({c.values[x] for c in curve}) == len(curve) for curve in joined
+            ):
                 return joined
     return curves
 
@@ -81,14 +99,22 @@ def _curves(cases: Sequence[Case], x: str) -> list[list[Case]]:
 def _names(curves: Sequence[Sequence[Case]], x: str) -> tuple[list[str], dict[str, Any]]:
     """What tells each curve from the others, and the values that all of them share."""
     steady = [
-        {name: value for name, value in curve[0].values.items() if all(case.values[name] == value for case in curve)}
+        {
+            name: value
+            for name, value in curve[0].values.items()
+            if all(case.values[name] == value for case in curve)
+        }
         for curve in curves
     ]
     chosen = {name for curve in curves for name, _ in curve[0].chosen(x, "learner", "settings")}
     common = {n: v for n, v in steady[0].items() if n in chosen and all(each.get(n) == v for each in steady)}
     names = []
     for curve, values in zip(curves, steady, strict=True):
-        own = {name: values[name] for name, _ in curve[0].chosen(x) if name in chosen & values.keys() - common.keys()}
+        own = {
+            name: values[name]
+            for name, _ in curve[0].chosen(x)
+            if name in chosen & values.keys() - common.keys()
+        }
         who = labels.learner(values["learner"], values["settings"]) if "learner" in values else "measured"
         names.append(", ".join(filter(None, [who, labels.assignments(own)])))
     return names, common

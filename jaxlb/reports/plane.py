@@ -47,11 +47,20 @@ def maps(manifest: Mapping[str, Any], cases: Sequence[Case], x: str) -> list[lis
     found, points = along(cases, x, y), [case.values for case in cases]
     xs, ys = {point[x] for point in points}, {point[y] for point in points}
     filled = max(map(len, found)) + len(manifest["skipped"]) >= len(xs) * len(ys) / 2
-    return found if len(xs) > 2 and len(ys) > 2 and min(xs | ys) > 0 and filled and len(found) <= MOST_MAPS else []
+    return (
+        found
+        if len(xs) > 2 and len(ys) > 2 and min(xs | ys) > 0 and filled and len(found) <= MOST_MAPS
+        else []
+    )
 
 
 def draw(
-    ax: Axes | None, manifest: Mapping[str, Any], found: Sequence[Sequence[Case]], level: float, statistic: str, x: str
+    ax: Axes | None,
+    manifest: Mapping[str, Any],
+    found: Sequence[Sequence[Case]],
+    level: float,
+    statistic: str,
+    x: str,
 ) -> Axes:
     """Draw one map on `ax`, or all of them on a new figure, and return the first."""
     y, axes = manifest["plot"]["plane"], [ax]
@@ -73,9 +82,13 @@ def draw(
             if rest.items() <= point["values"].items() and point["values"][x]
         ]
         points = [case.values for case in cases] + skipped
-        mesh = paint(panel, [p[x] for p in points], [p[y] for p in points], values + [np.nan] * len(skipped), norm)
+        mesh = paint(
+            panel, [p[x] for p in points], [p[y] for p in points], values + [np.nan] * len(skipped), norm
+        )
         who = labels.learner(rest.pop("learner"), rest.pop("settings"))
-        title = f"{who}\n{textwrap.fill(labels.assignments(rest).replace(' = ', chr(160) + '=' + chr(160)), 52)}"
+        title = (
+            f"{who}\n{textwrap.fill(labels.assignments(rest).replace(' = ', chr(160) + '=' + chr(160)), 52)}"
+        )
         panel.set(xlabel=style.plain(x), ylabel=style.plain(y), title=style.plain(title))
 
     figure, keys = panels[0].figure, list[Any]()

@@ -124,7 +124,7 @@ def legend(ax: Axes, columns: int = 1) -> None:
 
 
 @styled()
-def save(made: Figure, path: str | Path) -> None:
+def save(made: Any, path: str | Path) -> None:
     """Write a figure as PNG, PDF or SVG, by the path's ending."""
     path = Path(path)
     if path.suffix.lower() not in FORMATS:

@@ -30,7 +30,13 @@ def points(manifest: Mapping[str, Any], cases: Sequence[Case], level: float) -> 
             values = [runs[name][~runs["failed"]].astype(float) for runs in picks]
             line[f"mean_{name}"] = np.max([each.mean() if len(each) else np.nan for each in values])
         lines.append(line | {name: bound["value"] for name, bound in case.bounds_at(level).items()})
-    first = [*named(manifest, "parameter"), "runs", "unit", *_with_interval("complexity"), *_with_interval("mean")]
+    first = [
+        *named(manifest, "parameter"),
+        "runs",
+        "unit",
+        *_with_interval("complexity"),
+        *_with_interval("mean"),
+    ]
     return pd.DataFrame(lines) if lines else pd.DataFrame(columns=[*first, *SHARES])
 
 
@@ -66,9 +72,15 @@ def rates(
             with np.errstate(all="ignore"):
                 draws = weights @ np.log(_draws(kept, used, level))
             fit = np.array([slope, *complexity.percentile_interval(draws)])
-            fixed = {key: value for key, value in kept[0].values.items() if all(c.values[key] == value for c in kept)}
+            fixed = {
+                key: value
+                for key, value in kept[0].values.items()
+                if all(c.values[key] == value for c in kept)
+            }
             line = fixed | rate | {"statistic": used, "fitted_from": x[0], "fitted_to": x[-1]}
-            lines.append(line | dict(zip(_with_interval("rate"), np.exp(fit) if exponential else fit, strict=True)))
+            lines.append(
+                line | dict(zip(_with_interval("rate"), np.exp(fit) if exponential else fit, strict=True))
+            )
     last = ["parameter", "law", "statistic", *_with_interval("rate"), "fitted_from", "fitted_to"]
     return pd.DataFrame(lines, columns=[*named(manifest, "parameter"), *last])
 
@@ -95,11 +107,15 @@ def differences(manifest: Mapping[str, Any], cases: Sequence[Case], level: float
             line["runs"] = runs = min(one.runs, other.runs)
             for statistic in STATISTICS:
                 line |= zip(
-                    _with_interval(f"{statistic}_difference"), _difference(one, other, statistic, level, runs), strict=True
+                    _with_interval(f"{statistic}_difference"),
+                    _difference(one, other, statistic, level, runs),
+                    strict=True,
                 )
             lines.append(line)
     last = [name for statistic in STATISTICS for name in _with_interval(f"{statistic}_difference")]
-    return pd.DataFrame(lines, columns=[*named(manifest, "parameter"), "versus", "versus_settings", "runs", *last])
+    return pd.DataFrame(
+        lines, columns=[*named(manifest, "parameter"), "versus", "versus_settings", "runs", *last]
+    )
 
 
 _OWN = ("budget", "learner", "settings")
@@ -138,7 +154,9 @@ def _value(case: Case, statistic: str, level: float) -> float:
 def _draws(cases: Sequence[Case], statistic: str, level: float) -> np.ndarray:
     """[case, draw]. Runs share keys across points, so all cases are resampled with the same indices."""
     blocks = complexity.resamples(min(case.runs for case in cases))
-    return np.hstack([[complexity.resampled(case, statistic, level, block) for case in cases] for block in blocks])
+    return np.hstack(
+        [[complexity.resampled(case, statistic, level, block) for case in cases] for block in blocks]
+    )
 
 
 def _with_interval(name: str) -> tuple[str, str, str]:

@@ -26,7 +26,12 @@ def carry_out(plan: Plan, progress: bool) -> Store:
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), "runs,"
     console = Console(stderr=True)
     bar = Progress(*columns, TimeRemainingColumn(), "left", console=console, disable=not progress)
-    with store.opened(plan.manifest, plan.options.out, versions()) as rows, closing(plan.workers), one_blas_thread(), bar:
+    with (
+        store.opened(plan.manifest, plan.options.out, versions()) as rows,
+        closing(plan.workers),
+        one_blas_thread(),
+        bar,
+    ):
         sweep = _Sweep(plan, rows, bar)
         sweep.fill({cell.identity: (cell, plan.options.runs) for cell in plan.fixed})
         while cells := sweep.next_budgets():
@@ -45,7 +50,10 @@ class _Sweep:
         plan, needed = self.plan, {}
         if not plan.searches:
             return {}
-        stored, points = self.rows.stored(), {identity(point): point for point in self.rows.manifest["points"]}
+        stored, points = (
+            self.rows.stored(),
+            {identity(point): point for point in self.rows.manifest["points"]},
+        )
         for cells in plan.searches:
             runs, ceiling = max(points[cell.identity]["runs"] for cell in cells), plan.ceiling(cells[0])
 
@@ -71,7 +79,9 @@ class _Sweep:
         lane_memory = workers.memory // count if workers.side_by_side else None
         backlogs = [
             Backlog(group, counts, stored, plan.options.batch_size, lane_memory, count)
-            for group in groups.gather(plan.experiment, [cell for cell, _ in wanted.values()], plan.options.dtype)
+            for group in groups.gather(
+                plan.experiment, [cell for cell, _ in wanted.values()], plan.options.dtype
+            )
         ]
         run_bytes = max((backlog.group.run_bytes for backlog in backlogs), default=1)
         self.total += sum(backlog.total for backlog in backlogs)

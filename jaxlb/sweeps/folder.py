@@ -22,7 +22,9 @@ _KEYS = ("experiment", "seed", "dtype", "level", "columns", "learners", "plot", 
 
 
 def schema(manifest: Manifest) -> pa.Schema:
-    return pa.schema({name: pa.type_for_alias(column["type"]) for name, column in manifest["columns"].items()})
+    return pa.schema(
+        {name: pa.type_for_alias(column["type"]) for name, column in manifest["columns"].items()}
+    )
 
 
 def read_manifest(folder: Path) -> Manifest | None:
@@ -32,7 +34,9 @@ def read_manifest(folder: Path) -> Manifest | None:
         raise ValueError(f"{folder} is a file, not a results folder")
     if not file.exists():
         if (folder / "runs").is_dir() and any((folder / "runs").glob("[!.]*")):
-            raise ValueError(f"{folder} has files under runs/ but no sweep.json, so it is not a results folder")
+            raise ValueError(
+                f"{folder} has files under runs/ but no sweep.json, so it is not a results folder"
+            )
         return None
     try:
         manifest = json.loads(file.read_bytes())
@@ -40,7 +44,9 @@ def read_manifest(folder: Path) -> Manifest | None:
             return manifest | {key: manifest[key] for key in _KEYS}
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{file} is damaged or is not jaxlb's ({type(error).__name__}: {error})") from None
-    raise ValueError(f"{folder} has format {manifest['format']}, newer than this jaxlb's {FORMAT}; upgrade jaxlb")
+    raise ValueError(
+        f"{folder} has format {manifest['format']}, newer than this jaxlb's {FORMAT}; upgrade jaxlb"
+    )
 
 
 def read_parts(folder: Path, manifest: Manifest, repair: bool = False) -> list[pa.Table]:
@@ -61,7 +67,9 @@ def read_parts(folder: Path, manifest: Manifest, repair: bool = False) -> list[p
             continue
         table = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
         if table.schema != wanted:
-            table = pa.concat_tables([wanted.empty_table(), table], promote_options="default").select(wanted.names)
+            table = pa.concat_tables([wanted.empty_table(), table], promote_options="default").select(
+                wanted.names
+            )
             if repair:
                 write_part(folder, table, replacing=file)
         tables.append(table)
@@ -77,7 +85,9 @@ def locked(folder: Path) -> Iterator[None]:
         try:
             lock.acquire()
         except filelock.Timeout:
-            raise ValueError(f"another sweep is writing to {folder}; wait for it, or choose another folder") from None
+            raise ValueError(
+                f"another sweep is writing to {folder}; wait for it, or choose another folder"
+            ) from None
     try:
         for leftover in (folder / "runs").glob(".part-*"):
             leftover.unlink()

@@ -64,7 +64,9 @@ def expand(experiment: Experiment, grids: Sequence[Mapping[str, Any]], dtype: st
             learner, settings = given.pop("learner")
             if learners.setdefault(learner.name, learner) is not learner:
                 raise ValueError(f"two different learners are both named {learner.name!r}; rename one")
-            cell, reason = _resolve(experiment, {**given, "learner": learner.name, "settings": settings}, learner, dtype)
+            cell, reason = _resolve(
+                experiment, {**given, "learner": learner.name, "settings": settings}, learner, dtype
+            )
             if cell.identity in seen:
                 continue
             seen.add(cell.identity)
@@ -78,7 +80,9 @@ def expand(experiment: Experiment, grids: Sequence[Mapping[str, Any]], dtype: st
 
     taken = {name for learner in learners.values() for name in learner.settings}
     for name in {name for each in grids for name in each.get("settings") or {}} - taken:
-        raise ValueError(f"unknown setting {name!r}; these learners take {', '.join(sorted(taken)) or 'none'}")
+        raise ValueError(
+            f"unknown setting {name!r}; these learners take {', '.join(sorted(taken)) or 'none'}"
+        )
     return grid
 
 
@@ -91,7 +95,9 @@ def prepare(experiment: Experiment, grid: Grid) -> Grid:
         except Skip as skip:
             ready.skipped.append((cell, str(skip)))
     if not ready.cells:
-        raise ValueError(f"no point is left to run: {ready.skipped[0][1] if ready.skipped else 'none was given'}")
+        raise ValueError(
+            f"no point is left to run: {ready.skipped[0][1] if ready.skipped else 'none was given'}"
+        )
     return ready
 
 
@@ -126,14 +132,18 @@ def several(name: str, value: Any) -> list[Any]:
 def _axes(experiment: Experiment, grid: Mapping[str, Any]) -> dict[str, list[Any]]:
     parameters = experiment.all_parameters
     for name in grid.keys() - parameters.keys() - {"learner", "settings"}:
-        raise ValueError(f"{experiment.name} has no parameter {name!r}; it has {', '.join(parameters)}, learner")
+        raise ValueError(
+            f"{experiment.name} has no parameter {name!r}; it has {', '.join(parameters)}, learner"
+        )
     axes: dict[str, list[Any]] = {}
     for name, parameter in parameters.items():
         value = parameter.default if grid.get(name) is None else grid[name]
         axes[name] = [None] if value is None else [parameter.clean(each) for each in several(name, value)]
     chosen = experiment.learners[0] if grid.get("learner") is None else grid["learner"]
     learners = [find_learner(experiment, each) for each in several("learner", chosen)]
-    axes["learner"] = [(each, text) for each in learners for text in _settings(each, grid.get("settings") or {})]
+    axes["learner"] = [
+        (each, text) for each in learners for text in _settings(each, grid.get("settings") or {})
+    ]
     return axes
 
 
@@ -148,7 +158,9 @@ def _settings(learner: Learner, given: Mapping[str, Any]) -> Iterator[str]:
         try:
             yield json.dumps(dict(zip(axes, choice, strict=True)), sort_keys=True, allow_nan=False)
         except (TypeError, ValueError):
-            raise ValueError(f"learner {learner.name}: settings must be finite numbers, text or booleans") from None
+            raise ValueError(
+                f"learner {learner.name}: settings must be finite numbers, text or booleans"
+            ) from None
 
 
 def _like(default: Any, value: Any, name: str) -> Any:
@@ -177,11 +189,17 @@ def _resolve(experiment: Experiment, given: Point, learner: Learner, dtype: str)
         return Cell(given, learner, tuple(name for name in given if given[name] is None)), str(skip)
 
     if dtype == "float32" and not experiment.float32(point):
-        raise ValueError(f"dtype float32 is not known to be right for {learner.name} on {experiment.name} here")
+        raise ValueError(
+            f"dtype float32 is not known to be right for {learner.name} on {experiment.name} here"
+        )
     if point["budget"] is None and not learner.fixed_sample:
         point["budget"] = experiment.budget(point, learner)
     values = dict(given)
     for name, parameter in parameters.items():
         if name != "budget" or point[name] is not None:
             values[name] = parameter.clean(point[name])
-    return Cell(values, learner, tuple(name for name in parameters if given[name] is None or values[name] != given[name])), ""
+    return Cell(
+        values,
+        learner,
+        tuple(name for name in parameters if given[name] is None or values[name] != given[name]),
+    ), ""

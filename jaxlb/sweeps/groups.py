@@ -122,7 +122,9 @@ class Backlog:
         """Take back a batch that ran out of memory, and make later ones half its size."""
         if len(batch.runs) == 1 and (batch.lanes or 1) == 1:
             group = self.group
-            raise ValueError(f"one run with {sizes(group.recipe.experiment, group.cells[0])} ran out of memory")
+            raise ValueError(
+                f"one run with {sizes(group.recipe.experiment, group.cells[0])} ran out of memory"
+            )
         self._missing[batch.runs, batch.cells] = True
         self.left += len(batch.runs)
         self._cursor = min(self._cursor, int(batch.runs[0]) * len(self.group.cells))

@@ -17,7 +17,13 @@ _KINDS = {"b": "bool", "i": "int64", "u": "int64", "f": "float64"}
 
 
 def describe(
-    experiment: Experiment, grid: Grid, rows: Iterable[Mapping[str, Any]], runs: int, seed: int, dtype: str, level: float
+    experiment: Experiment,
+    grid: Grid,
+    rows: Iterable[Mapping[str, Any]],
+    runs: int,
+    seed: int,
+    dtype: str,
+    level: float,
 ) -> Manifest:
     """The manifest of a sweep by itself. `rows` holds the shapes of the columns that each program returns."""
     columns = {
@@ -26,11 +32,15 @@ def describe(
     }
     columns |= {name: {"role": "parameter", "type": "string"} for name in ("learner", "settings")}
     columns["run"] = {"role": "index", "type": "int64"}
-    columns |= {name: {"role": "outcome", "type": "int64" if name == "samples" else "bool"} for name in OUTCOMES}
+    columns |= {
+        name: {"role": "outcome", "type": "int64" if name == "samples" else "bool"} for name in OUTCOMES
+    }
     for name, column in sorted({name: column for row in rows for name, column in row.items()}.items()):
         if name not in OUTCOMES:
             if name in (*columns, "origin"):
-                raise ValueError(f"experiment {experiment.name}: the measure {name!r} has another column's name")
+                raise ValueError(
+                    f"experiment {experiment.name}: the measure {name!r} has another column's name"
+                )
             columns[name] = {"role": "measure", "type": _KINDS[column.dtype.kind]}
     columns["origin"] = {"role": "origin", "type": "string"}
 
@@ -46,7 +56,9 @@ def describe(
         "level": level,
         "unit": _units(points),
         "columns": columns,
-        "learners": {name: {"knows": each.knows, "source": sources.digest(each)} for name, each in learners.items()},
+        "learners": {
+            name: {"knows": each.knows, "source": sources.digest(each)} for name, each in learners.items()
+        },
         "plot": {
             "axes": list(experiment.axes),
             "plane": experiment.plane,
@@ -55,7 +67,10 @@ def describe(
         },
         "rates": [asdict(rate) for rate in experiment.rates],
         "points": points,
-        "skipped": [{"values": cell.values, "derived": list(cell.derived), "reason": why} for cell, why in grid.skipped],
+        "skipped": [
+            {"values": cell.values, "derived": list(cell.derived), "reason": why}
+            for cell, why in grid.skipped
+        ],
     }
 
 
@@ -64,7 +79,9 @@ def extend(old: Manifest, new: Manifest, folder: str) -> Manifest:
     advice = "Choose another folder with --out"
     for key in ("experiment", "seed", "dtype"):
         if old[key] != new[key]:
-            raise ValueError(f"{folder} holds a different sweep: its {key} is {old[key]}, not {new[key]}. {advice}")
+            raise ValueError(
+                f"{folder} holds a different sweep: its {key} is {old[key]}, not {new[key]}. {advice}"
+            )
     for key, what in (("data", "the data have changed"), ("source", "the experiment's file has been edited")):
         if old[key] != new[key]:
             raise ValueError(f"{folder} holds a different sweep: {what} since it was made. {advice}")
@@ -86,7 +103,8 @@ def extend(old: Manifest, new: Manifest, folder: str) -> Manifest:
     skipped = {identity(point): point for point in old["skipped"] + new["skipped"]}
     return new | {
         "unit": _units(points.values()),
-        "columns": old["columns"] | {name: each for name, each in new["columns"].items() if name not in old["columns"]},
+        "columns": old["columns"]
+        | {name: each for name, each in new["columns"].items() if name not in old["columns"]},
         "learners": old["learners"] | new["learners"],
         "points": list(points.values()),
         "skipped": [point for key, point in skipped.items() if key not in points],
@@ -95,7 +113,9 @@ def extend(old: Manifest, new: Manifest, folder: str) -> Manifest:
 
 def identifying(manifest: Manifest) -> list[str]:
     """The columns that, with `run`, identify a row."""
-    return [name for name, column in manifest["columns"].items() if column["role"] in ("parameter", "adversary")]
+    return [
+        name for name, column in manifest["columns"].items() if column["role"] in ("parameter", "adversary")
+    ]
 
 
 def identity(point: Mapping[str, Any]) -> tuple[Any, ...]:
@@ -104,12 +124,19 @@ def identity(point: Mapping[str, Any]) -> tuple[Any, ...]:
 
 def _point(experiment: Experiment, cell: Cell, runs: int, level: float) -> dict[str, Any]:
     bounds = [
-        asdict(bound) | {"value": float(bound.value), "level": level if bound.statistic == "complexity" else None}
+        asdict(bound)
+        | {"value": float(bound.value), "level": level if bound.statistic == "complexity" else None}
         for bound in experiment.theory(cell.values, level)
         if math.isfinite(bound.value)
     ]
     unit = experiment.unit if isinstance(experiment.unit, str) else experiment.unit(cell.values)
-    return {"values": cell.values, "derived": list(cell.derived), "runs": runs, "unit": unit, "bounds": bounds}
+    return {
+        "values": cell.values,
+        "derived": list(cell.derived),
+        "runs": runs,
+        "unit": unit,
+        "bounds": bounds,
+    }
 
 
 def _units(points: Iterable[Mapping[str, Any]]) -> str:

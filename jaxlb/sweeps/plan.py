@@ -62,7 +62,9 @@ class Plan:
         self.experiment, self.options = experiment, options
         points = grid.expand(experiment, grids, options.dtype)
         self.row_bytes = len(points.cells) * options.runs * ROW_BYTES
-        machine.require_memory(self.row_bytes, f"the rows of runs = {options.runs} at {len(points.cells)} point(s)")
+        machine.require_memory(
+            self.row_bytes, f"the rows of runs = {options.runs} at {len(points.cells)} point(s)"
+        )
         place = options.device, options.mapping
         self.workers = Local(*place) if options.executor is None else Remote(options.executor, *place)
         self.grid = grid.prepare(experiment, points)

@@ -57,7 +57,9 @@ def trace(recipe: Recipe, shared: Any, capacity: int) -> Traced:
     """Trace a recipe. Only a learner that reads `public.capacity` is traced anew for each capacity."""
     leaves, layout = jax.tree.flatten(shared)
     shapes = tuple(jax.ShapeDtypeStruct(np.shape(leaf), np.asarray(leaf).dtype) for leaf in leaves)
-    traced = _trace(recipe, layout, shapes) or _trace(replace(recipe, capacity=max(1, capacity)), layout, shapes)
+    traced = _trace(recipe, layout, shapes) or _trace(
+        replace(recipe, capacity=max(1, capacity)), layout, shapes
+    )
     assert traced is not None
     return traced
 
@@ -92,7 +94,9 @@ class Program:
         queue = {name: np.resize(column, self.size) for name, column in values.items()}
         return Pool(*pool), queue, np.int64(len(values["run"])), shared, np.int64(self._allowance)
 
-    def __call__(self, values: Columns, shared: Any, device: Any, cancel: threading.Event | None = None) -> Work:
+    def __call__(
+        self, values: Columns, shared: Any, device: Any, cancel: threading.Event | None = None
+    ) -> Work:
         """Run a batch: `values` has an entry per run in each of the recipe's traced columns."""
         parts, seconds, useful, computed = [], 0.0, 0, 0
         with precision.pinned(), jax.default_device(device):

@@ -62,4 +62,6 @@ class Recipe:
         return loop.finish(self.learner, self.problem(world, values, shared), run)
 
     def _point(self, values: Point) -> Point:
-        return dict(self.static) | {name: value for name, value in values.items() if name not in ("seed", "run")}
+        return dict(self.static) | {
+            name: value for name, value in values.items() if name not in ("seed", "run")
+        }

@@ -44,7 +44,9 @@ def path(wins: Callable[[int], int | None], runs: int, level: float, picks: int,
             break
 
     while True:
-        low, answer, high = (max((i for i in known if known[i] < bar), default=-1) for bar in (few, passing, many))
+        low, answer, high = (
+            max((i for i in known if known[i] < bar), default=-1) for bar in (few, passing, many)
+        )
         following = {edge: min((i for i in known if i > edge), default=edge) for edge in (low, answer, high)}
         fresh = {(edge + after) // 2 for edge, after in following.items() if after > edge + 1}
         if not fresh and high - low <= MOST_FILLED:

@@ -33,8 +33,16 @@ def digest(owner: Learner | Experiment) -> str:
 
 def pack(experiment: Experiment, learner: Learner) -> bytes:
     """Pickle both, with the user's modules by value, since a worker cannot import them."""
-    names = {function.__module__ for owner in (experiment, *experiment.learners, learner) for function in _functions(owner)}
-    modules = [sys.modules[name] for name in names - cloudpickle.list_registry_pickle_by_value() if name in sys.modules]
+    names = {
+        function.__module__
+        for owner in (experiment, *experiment.learners, learner)
+        for function in _functions(owner)
+    }
+    modules = [
+        sys.modules[name]
+        for name in names - cloudpickle.list_registry_pickle_by_value()
+        if name in sys.modules
+    ]
     files = {module: Path(getattr(module, "__file__", None) or ".").resolve() for module in modules}
     local = [module for module, file in files.items() if not any(map(file.is_relative_to, _INSTALLED))]
     for module in local:

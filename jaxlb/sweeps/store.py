@@ -19,7 +19,9 @@ from jaxlb.sweeps.program import Columns
 class Store:
     """A manifest with its rows."""
 
-    def __init__(self, manifest: Manifest, path: Path | None = None, tables: list[pa.Table] | None = None) -> None:
+    def __init__(
+        self, manifest: Manifest, path: Path | None = None, tables: list[pa.Table] | None = None
+    ) -> None:
         self.manifest, self.path, self.tables = manifest, path, tables or []
         self.schema = folder.schema(manifest)
         self._runs: dict[Any, list[np.ndarray]] = {}
@@ -61,7 +63,9 @@ class Store:
     def frame(self) -> pd.DataFrame:
         """Every row, sorted by its parameters and its index."""
         table = pa.concat_tables([self.schema.empty_table(), *self.tables])
-        return table.sort_by([(name, "ascending") for name in (*identifying(self.manifest), "run")]).to_pandas()
+        return table.sort_by(
+            [(name, "ascending") for name in (*identifying(self.manifest), "run")]
+        ).to_pandas()
 
 
 def merged(manifest: Manifest, path: Path) -> Manifest:
@@ -83,5 +87,7 @@ def opened(manifest: Manifest, path: Path | None, versions: str) -> Iterator[Sto
         tables = folder.read_parts(path, manifest, repair=True)
         origins = {table["origin"][0].as_py() for table in tables}
         if others := sorted(origin for origin in origins if not origin.startswith(f"{versions},")):
-            warnings.warn(f"{path} has rows from {'; '.join(others)}, and is resumed under {versions}", stacklevel=2)
+            warnings.warn(
+                f"{path} has rows from {'; '.join(others)}, and is resumed under {versions}", stacklevel=2
+            )
         yield Store(manifest, path, tables)

@@ -88,7 +88,9 @@ class Remote:
 
     def __init__(self, executor: Executor, device: str | None, mapping: str | None) -> None:
         if not isinstance(executor, Executor):
-            raise ValueError("executor must be a concurrent.futures.Executor; from Dask, pass client.get_executor()")
+            raise ValueError(
+                "executor must be a concurrent.futures.Executor; from Dask, pass client.get_executor()"
+            )
         context = getattr(executor, "_mp_context", None)
         if isinstance(executor, ProcessPoolExecutor) and context and context.get_start_method() == "fork":
             raise ValueError(

@@ -1,0 +1,3 @@
+from jaxlb.cli.main import main
+
+main()

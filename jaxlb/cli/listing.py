@@ -1,0 +1,47 @@
+"""What `jaxlb list` prints."""
+
+import textwrap
+
+from jaxlb import catalogue
+from jaxlb.experiment import Experiment, Parameter
+from jaxlb.reports import labels, text
+
+
+def overview() -> str:
+    lines = []
+    for experiment in map(catalogue.experiment, catalogue.NAMES):
+        learners = ", ".join(learner.name for learner in experiment.learners)
+        lines += [f"{experiment.name:<16}{experiment.description}", f"{'':<16}learners: {learners}"]
+    return "\n".join([*lines, "", "`jaxlb list EXPERIMENT` shows its parameters and their defaults."])
+
+
+def details(experiment: Experiment) -> str:
+    parameters = [
+        {
+            "parameter": f"--{each.name.replace('_', '-')}",
+            "default": _default(each),
+            "meaning": _meaning(each),
+        }
+        for each in experiment.all_parameters.values()
+    ]
+    learners = [
+        {
+            "learner": learner.name,
+            "access": ", ".join(learner.accesses),
+            "settings": labels.assignments(learner.settings),
+            "notes": "; ".join(filter(None, ["fixed-sample" * learner.fixed_sample, learner.knows])),
+        }
+        for learner in experiment.learners
+    ]
+    tables = (textwrap.indent(text.table(lines), "  ") for lines in (parameters, learners))
+    note = "The first learner is the default. With no parameter or learner given, the experiment's default sweep runs."
+    return "\n\n".join([f"{experiment.name}: {experiment.description}", *tables, note])
+
+
+def _default(parameter: Parameter) -> str:
+    values = parameter.default if isinstance(parameter.default, tuple | list) else [parameter.default]
+    return "(derived)" if parameter.default is None else ",".join(map(str, values))
+
+
+def _meaning(parameter: Parameter) -> str:
+    return parameter.help + (f" ({', '.join(parameter.choices)})" if parameter.choices else "")

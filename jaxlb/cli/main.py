@@ -1,0 +1,118 @@
+"""The `jaxlb` command."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+import jaxlb
+from jaxlb.cli import diagnose, process
+from jaxlb.cli.sweep import sweep
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+Folder = Annotated[Path, Argument(help="A results folder.")]
+Level = Annotated[float | None, Option(help="The share of runs that must succeed. By default the sweep's.")]
+Format = Annotated[Literal["table", "csv", "json"], Option("--format", help="How to print it.")]
+_OPEN_FLAGS = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"jaxlb {jaxlb.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def about(
+    version: Annotated[bool, Option("--version", help="Show the version.", callback=_print_version)] = False,
+) -> None:
+    """Measure how many samples learners need on hard bandits and MDPs, beside the theorems' bounds."""
+
+
+@app.command("list")
+def list_experiments(
+    experiment: Annotated[str | None, Argument(help="A name, or FILE.py:NAME.")] = None,
+) -> None:
+    """Show the experiments, or one's parameters and learners."""
+    from jaxlb import api
+    from jaxlb.cli import listing
+
+    typer.echo(listing.details(api.find_experiment(experiment)) if experiment else listing.overview())
+
+
+app.command(context_settings=_OPEN_FLAGS, add_help_option=False)(sweep)
+
+
+@app.command()
+def summary(
+    folder: Folder,
+    level: Level = None,
+    style: Format = "table",
+    table: Annotated[
+        Literal["points", "rates", "differences"], Option(help="Which table CSV or JSON holds.")
+    ] = "points",
+) -> None:
+    """Print sample complexities, rates and differences, with intervals."""
+    from jaxlb.reports import text
+
+    results = jaxlb.load(folder)
+    if style == "table":
+        typer.echo(results.report(level))
+        return
+    frame = getattr(results, "summary" if table == "points" else table)(level)
+    typer.echo(text.csv(frame) if style == "csv" else text.as_json(frame))
+    if note := text.origins(results.runs):
+        typer.echo(note, err=True)
+
+
+@app.command()
+def plot(
+    folder: Folder,
+    out: Annotated[
+        Path | None, Option(help="A .png, .pdf or .svg file. By default plot.png in the folder.")
+    ] = None,
+    level: Level = None,
+    statistic: Annotated[
+        str | None, Option(help="complexity or mean. By default the experiment's choice.")
+    ] = None,
+    x: Annotated[str | None, Option("--x", help="Draw curves against this parameter.")] = None,
+) -> None:
+    """Draw the measurements beside the theory."""
+    from jaxlb.reports import style
+
+    out = out or folder / "plot.png"
+    style.save(jaxlb.load(folder).plot(level=level, statistic=statistic, x=x).figure, out)
+    typer.echo(f"Wrote {out}")
+
+
+@app.command(context_settings=_OPEN_FLAGS)
+def check(
+    context: typer.Context,
+    experiment: Annotated[str, Argument(help="A name from `jaxlb list`, or FILE.py:NAME.")],
+    seed: Annotated[int, Option(help="The seed of the instance.")] = 0,
+    style: Format = "table",
+) -> None:
+    """Measure each assumption and lemma. Exits with 1 if one fails.
+
+    The experiment's parameters are flags, as for sweep.
+    """
+    from jaxlb import api
+    from jaxlb.cli import values
+    from jaxlb.reports import text
+
+    found = api.find_experiment(experiment)
+    checks = jaxlb.check(found, seed=seed, **values.parameters(context.args, found.all_parameters))
+    typer.echo({"table": text.checks, "csv": text.csv, "json": text.as_json}[style](checks))
+    raise typer.Exit(0 if checks["holds"].all() else 1)
+
+
+app.add_typer(diagnose.app, name="diagnose")
+
+
+def main() -> None:
+    with process.command():
+        app(prog_name="jaxlb")

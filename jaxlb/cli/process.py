@@ -1,0 +1,61 @@
+"""How a command or a script starts and ends."""
+
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+from jaxlb import runtime
+
+GRACE_SECONDS = 3  # for storing finished batches, after a signal
+
+
+@contextmanager
+def command() -> Iterator[None]:
+    """Tune the process, and turn bad input into one plain message with status 2."""
+    runtime.tune()
+    warnings.formatwarning = lambda message, *place, **line: f"warning: {message}\n"
+    try:
+        yield
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os._exit(141)
+    except (ValueError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+@contextmanager
+def resumable(folder: Any) -> Iterator[None]:
+    """End within seconds of Ctrl-C or SIGTERM, and say how to go on.
+
+    It leaves by `os._exit`, since Python would otherwise wait for a compilation that cannot be interrupted.
+    """
+    received = [signal.SIGINT.value]
+
+    def leave() -> NoReturn:
+        kept = f"Finished batches are saved in {folder}. Run the same command again to resume."
+        lost = "Nothing was saved. With --out FOLDER, the same command again would resume."
+        print(f"\nStopped. {kept if folder else lost}", file=sys.stderr, flush=True)
+        os._exit(128 + received[-1])
+
+    def interrupt(number: int, frame: Any) -> None:
+        received.append(number)
+        threading.Timer(
+            GRACE_SECONDS, leave
+        ).start()  # in case the exception is swallowed, as in a destructor
+        raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    except BaseException as error:
+        if len(received) > 1 or isinstance(error, KeyboardInterrupt):
+            leave()
+        raise
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,124 @@
+"""`jaxlb sweep`."""
+
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from jaxlb.cli import process
+
+if TYPE_CHECKING:
+    from jaxlb.experiment import Experiment
+    from jaxlb.sweeps.plan import Plan
+
+
+def sweep(
+    context: typer.Context,
+    experiment: Annotated[str, typer.Argument(help="A name from `jaxlb list`, or FILE.py:NAME.")] = "",
+    learner: Annotated[list[str] | None, Option(help="Names or FILE.py:NAME, separated by commas.")] = None,
+    runs: Annotated[int, Option(help="Runs per point.")] = 200,
+    seed: Annotated[int, Option(help="From 0 to 2^32 - 1.")] = 0,
+    out: Annotated[Path | None, Option(help="The results folder. The same command again resumes it.")] = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="A learner's setting.")
+    ] = None,
+    level: Annotated[float, Option(help="The share of runs that must succeed.")] = 0.9,
+    max_budget: Annotated[
+        int | None, Option(parser=float, metavar="N", help="The budget search's ceiling.")
+    ] = None,
+    data: Annotated[
+        Path | None, Option(help="For bandit: an NPZ file with features and rewards, or functions.")
+    ] = None,
+    batch_size: Annotated[int | None, Option(help="Runs per batch. Rows never depend on it.")] = None,
+    dtype: Annotated[str, Option(help="float64, or float32 where it is known to be right.")] = "float64",
+    device: Annotated[str | None, Option(help="cpu or gpu. Never falls back.")] = None,
+    mapping: Annotated[
+        str | None, Option(help="map (run by run) or vmap (side by side, as on a GPU).")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Print the points, runs and memory, and run nothing.")
+    ] = False,
+    show_help: Annotated[
+        bool, Option("--help", help="Show this message, with the experiment's parameters.")
+    ] = False,
+) -> None:
+    """Run learners over a grid, and print the summary.
+
+    Each parameter of the experiment is a flag too. It takes a value, a list such as 4,8,16, a range
+    FIRST:LAST:COUNT or FIRST:LAST:COUNT:log, or for whole numbers FIRST:LAST.
+    """
+    if show_help:
+        typer.echo(context.get_help())
+        if not experiment:
+            return
+    with process.resumable(out):
+        from jaxlb import api
+        from jaxlb.cli import listing, values
+        from jaxlb.sweeps.plan import Options
+
+        found = _find(experiment, data)
+        if show_help:
+            typer.echo(f"\n{listing.details(found)}")
+            return
+        parameters = values.parameters(context.args, found.all_parameters)
+        if learner:
+            parameters["learner"] = [name.strip() for names in learner for name in names.split(",")]
+        options = Options(runs, seed, out, level, dtype, max_budget, batch_size, device, mapping)
+        settings = values.settings(assignments or [])
+        with _cluster(scheduler) as options.executor:
+            plan = api.make_plan(found, parameters, options, settings=settings)
+            typer.echo(_preview(plan) if dry_run else api.carry_out(plan, progress=True).report())
+
+
+def _find(experiment: str, data: Path | None) -> "Experiment":
+    from jaxlb import api
+    from jaxlb.adapters import bandit_data
+
+    if not experiment or experiment.startswith("-"):
+        raise ValueError(
+            "name an experiment first, as in `jaxlb sweep bandit --dim 8`; `jaxlb list` shows them"
+        )
+    if data and experiment != "bandit":
+        raise ValueError(f"--data is for the bandit experiment, not {experiment}")
+    return bandit_data.read(data) if data else api.find_experiment(experiment)
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[Executor | None]:
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError('--scheduler needs Dask: in a clone of jaxlb, run pip install ".[dask]"') from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"cannot reach the scheduler at {address}: {error}") from None
+    with client:
+        yield client.get_executor(pure=False)
+
+
+def _preview(plan: "Plan") -> str:
+    from jaxlb import machine
+    from jaxlb.reports import text
+    from jaxlb.sweeps import store
+
+    points, runs, out = len(plan.grid.cells), plan.options.runs, plan.options.out
+    lines = [f"{plan.experiment.name}: {points:,} points × {runs:,} runs = {points * runs:,} runs"]
+    if plan.searches:
+        lines.append(
+            f"{points - len(plan.fixed):,} of the points search for a budget, and repeat their runs at each"
+        )
+    if out and store.merged(plan.manifest, out) is not plan.manifest:
+        lines.append(f"{out} holds this sweep already, and only its missing runs would be added")
+    lines.append(f"memory: about {machine.readable(plan.memory())} for the runs under way and the rows")
+    return "\n".join(filter(None, [*lines, text.skipped(plan.manifest)]))

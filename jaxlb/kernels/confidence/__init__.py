@@ -1,0 +1,8 @@
+"""Exact bounds on linear values over Van Roy and Dong's confidence set. See docs/kernels/confidence.md.
+
+Axes: K actions, d features, t trials, r directions that the trials can span, n problems solved together.
+"""
+
+from jaxlb.kernels.confidence.bounds import value_bounds
+
+__all__ = ["value_bounds"]

@@ -1,0 +1,83 @@
+"""Trials in the coordinates of their singular vectors, where ‖y − Xθ‖² = rss + Σ (c_i − σ_i (Vθ)_i)²."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxlb.kernels.confidence import secular
+
+
+class Spectrum(NamedTuple):
+    """X = U·diag(σ)·V with orthonormal rows in V. Directions outside them have σ = 0."""
+
+    squares: jax.Array  # [r] s = σ², ascending
+    basis: jax.Array  # [r, d] V
+    outcomes: jax.Array  # [r] c = Uᵀy
+    rss: jax.Array  # [] ‖y − Uc‖²
+
+
+def product(left: jax.Array, right: jax.Array) -> jax.Array:
+    return jnp.matmul(left, right, precision="highest")
+
+
+def decompose(queried: jax.Array, outcomes: jax.Array) -> Spectrum:
+    """The spectrum of a table of trials: [t, d], [t]."""
+    if not len(queried):
+        return blank(1, queried.shape[1], queried.dtype)
+    left, singular, basis = jnp.linalg.svd(queried, full_matrices=False)
+    rotated = product(outcomes, left)
+    rss = jnp.sum((outcomes - product(left, rotated)) ** 2)
+    return Spectrum(singular[::-1] ** 2, basis[::-1], rotated[::-1], rss)
+
+
+def blank(rank: int, dim: int, dtype: jnp.dtype) -> Spectrum:
+    """No trials yet. If `rank` is below `dim`, it has room for that many."""
+    squares = (secular.NOTHING * jnp.arange(1, rank + 1)).astype(dtype)
+    return Spectrum(squares, jnp.eye(rank, dim, dtype=dtype), jnp.zeros(rank, dtype), jnp.zeros((), dtype))
+
+
+def coordinates(data: Spectrum, features: jax.Array) -> jax.Array:
+    """[n, d] -> [r, n]. If V does not span everything, a first row is added with the length left outside."""
+    inside = product(data.basis, features.T)
+    if len(data.basis) == features.shape[1]:
+        return inside
+    outside = jnp.linalg.norm(features - product(inside.T, data.basis), axis=1)
+    return jnp.concatenate([outside[None], inside])
+
+
+def extend(data: Spectrum, feature: jax.Array, outcome: jax.Array, method: str = "secular") -> Spectrum:
+    """Add one trial, whose feature has a length of about 1 or less.
+
+    The `"secular"` method updates the decomposition without LAPACK. It needs float64's range, so other dtypes
+    get the `"svd"` method, which decomposes [diag(σ); Vφ] afresh.
+    """
+    if len(data.basis) < len(feature):
+        data = _make_room(data, feature)
+    row, singular = product(data.basis, feature), jnp.sqrt(data.squares)
+    if method == "svd" or row.dtype != jnp.float64:
+        small = decompose(jnp.vstack([jnp.diag(singular), row]), jnp.append(data.outcomes, outcome))
+        return Spectrum(small.squares, product(small.basis, data.basis), small.outcomes, data.rss + small.rss)
+
+    squares, row, differences = secular.solve(data.squares, row)
+    vectors = row[:, None] / differences  # [i, j]: right singular vector j, not yet of length 1
+    lengths, moments = secular.sums(vectors**2, vectors * (singular * data.outcomes)[:, None])
+    lengths = jnp.sqrt(lengths)
+    error = outcome - jnp.sum(row * data.outcomes / singular)
+    return Spectrum(
+        squares,
+        product((vectors / lengths[None]).T, data.basis),
+        (moments - outcome) / (lengths * jnp.sqrt(squares)),
+        data.rss + error**2 / (1 + jnp.sum(row**2 / data.squares)),
+    )
+
+
+def _make_room(data: Spectrum, feature: jax.Array) -> Spectrum:
+    """Turn the first row of V, which no trial has used, toward what the others miss of a feature."""
+    others, missed = data.basis[1:], feature
+    for _ in range(2):  # the second pass restores orthogonality after cancellation
+        missed = missed - product(product(others, missed), others)
+    length = jnp.linalg.norm(missed)
+    first = jnp.where(length > 16 * jnp.finfo(feature.dtype).eps, missed / length, data.basis[0])
+    rss = data.rss + data.outcomes[0] ** 2
+    return Spectrum(data.squares, data.basis.at[0].set(first), data.outcomes.at[0].set(0), rss)
