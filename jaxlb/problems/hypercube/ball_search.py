@@ -65,7 +65,7 @@ def observe(public: Public, search: Search, query: Query, answer: Outcome) -> Se
 
     place, arrived = routes.trip_progress(public, routes.Place(0, public.start), query, answer)
     branch = jnp.select([~jnp.asarray(arrived), stage >= READ, near, stage == LEAVE], [0, 1, 2, 1], 3)
-    return Search(*jax.lax.switch(branch, [wait, read, leave, redraw]), place)
+    return Search._make((*jax.lax.switch(branch, [wait, read, leave, redraw]), place))
 
 
 def recommend(public: Public, search: Search) -> jax.Array:
