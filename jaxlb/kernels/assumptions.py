@@ -48,7 +48,7 @@ def distance_from_linear(features: Any, q: Any, states: Any = None) -> Distance:
 
 
 def random_policy_values(key: jax.Array, model: mdp.MDP, count: int = 20) -> jax.Array:
-    """[count,H,S,A], Q^π of random policies on the available actions: deterministic and randomised in turn."""
+    """[count,H,S,A], Q^π of random policies on available actions, deterministic and randomised in turn."""
 
     def values(index: jax.Array) -> jax.Array:
         scores = jax.random.gumbel(jax.random.fold_in(key, index), model.available.shape, model.rewards.dtype)
@@ -107,7 +107,8 @@ def checked_features(features: Any, shape: tuple[int, ...]) -> jax.Array:
     features = real_array("features", features)
     if features.shape[:-1] not in (tuple(shape), tuple(shape[1:])) or features.shape[-1] == 0:
         raise ValueError(
-            f"features must be shaped [S,A,d] or [H,S,A,d] with [H,S,A] = {list(shape)}, not {list(features.shape)}"
+            f"features must be shaped [S,A,d] or [H,S,A,d] with [H,S,A] = {list(shape)}, "
+            f"not {list(features.shape)}"
         )
     if concrete(features) and not np.isfinite(features).all():
         raise ValueError(f"features{np.argwhere(~np.isfinite(features))[0].tolist()} is not finite")

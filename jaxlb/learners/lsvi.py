@@ -1,11 +1,11 @@
 """Least-squares value iteration with a generative model.
 
 From the last level to the first, it spreads an H-th of its budget evenly over the level's pairs, and fits
-Q_h to reward + max_a Q_{h+1}(s', a). It recommends the greedy policy, [H,S]. A level takes one `Batch`, so the
-cost of a run does not grow with its budget.
+Q_h to reward + max_a Q_{h+1}(s', a). It recommends the greedy policy, [H,S]. A level takes one `Batch`, so
+the cost of a run does not grow with its budget.
 
-Public are `horizon`, `states`, `actions`, `allows(level, state, action)` and `features(level, state, action)`,
-both of which broadcast. With `features=None` every pair has a value of its own.
+Public are `horizon`, `states`, `actions`, and two functions of (level, state, action) that broadcast:
+`allows` and `features`. With `features=None` every pair has a value of its own.
 """
 
 from typing import Any, NamedTuple
@@ -20,9 +20,9 @@ from jaxlb.problem import Public
 
 
 def regress(features: jax.Array, counts: Any, sums: jax.Array, ridge: Any = 0.0) -> jax.Array:
-    """θ = (Σφφᵀ + λI)⁺ Σφ·target, where row i of `features`, [n,d], has `counts[i]` targets that total `sums[i]`.
+    """θ = (Σφφᵀ + λI)⁺ Σφ·target, from `features`, [n,d].
 
-    The pseudo-inverse gives 0 along directions without data.
+    Row i has `counts[i]` targets that total `sums[i]`. The pseudo-inverse gives 0 where there are no data.
     """
     weighted = features * jnp.asarray(counts, features.dtype)[..., None]
     gram = jnp.matmul(features.T, weighted, precision="highest")

@@ -1,5 +1,6 @@
+from functools import partial
+
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -15,13 +16,18 @@ REWARDS = np.array([[0.2, -np.inf], [0.9, 0.5]])
 
 def play(access, queries, budget, recommendation=(0, 0)):
     """Ask a fixed list of queries, and return the row and the answers."""
+    return jax.device_get(scripted(access, queries, budget, np.array(recommendation)))
+
+
+@partial(jax.jit, static_argnums=0)
+def scripted(access, queries, budget, recommendation):
     count = len(jax.tree.leaves(queries)[0])
     learner = jaxlb.Learner(
         "script",
         lambda key, public, settings, budget: 0,
-        lambda key, public, i: (jax.tree.map(lambda leaf: jnp.asarray(leaf)[i], queries), i == count),
+        lambda key, public, i: (jax.tree.map(lambda leaf: leaf[i], queries), i == count),
         lambda public, i, query, answer: i + 1,
-        lambda public, i: jnp.array(recommendation),
+        lambda public, i: recommendation,
         access,
     )
     problem = dense.problem(mdp.MDP(TRANSITIONS, REWARDS, [0, 1], 2), access, 0.1, law="bernoulli")
@@ -30,12 +36,8 @@ def play(access, queries, budget, recommendation=(0, 0)):
         run = jaxlb.step(learner, problem, run)
         return run, run.answer
 
-    @jax.jit
-    def whole(key):
-        run, answers = jax.lax.scan(step, jaxlb.start(key, learner, problem, budget), length=count)
-        return jaxlb.finish(learner, problem, run), answers
-
-    return jax.device_get(whole(jax.random.key(0)))
+    run, answers = jax.lax.scan(step, jaxlb.start(jax.random.key(0), learner, problem, budget), length=count)
+    return jaxlb.finish(learner, problem, run), answers
 
 
 def test_episodes_are_counted_and_end_at_the_horizon():
@@ -48,7 +50,7 @@ def test_episodes_are_counted_and_end_at_the_horizon():
 
 @pytest.mark.parametrize("actions", [[0], [RESET, 0, 1], [RESET, 0, 0, 0], [RESET, 2]])
 def test_an_action_that_is_not_allowed_fails_the_run(actions):
-    assert play("episodic", np.array(actions), 5)[0]["failed"]
+    assert play("episodic", np.array(actions + [RESET] * (12 - len(actions))), 20)[0]["failed"]
 
 
 def test_single_queries_cost_one_each_and_follow_the_model():
@@ -71,11 +73,11 @@ def test_a_batch_costs_its_counts_and_is_answered_with_counts_and_sums():
 
 @pytest.mark.parametrize("counts", [[[1, 1], [0, 0]], [[9, 0], [-8, 0]], [[2**63 - 1, 0], [2**63 - 1, 3]]])
 def test_a_batch_that_is_unavailable_negative_or_overflowing_is_not_answered(counts):
-    row, tally = play("generative", Batch(np.zeros(1, int), np.array([counts])), 5)
+    row, tally = play("generative", Batch(np.zeros(2, int), np.array([counts] * 2)), 5)
     assert row["samples"] == 0 and not row["success"] and not tally.counts.any()
 
 
 @pytest.mark.parametrize("policy", [(1, 0), (0, 7), ((1.0, 0.0), (2.0, 0.0))])
 def test_a_recommendation_that_is_no_policy_fails(policy):
-    row, _ = play("episodic", np.array([RESET]), 1, policy)
+    row, _ = play("episodic", np.full(12, RESET), 12, policy)
     assert row["failed"] and not row["success"]

@@ -41,10 +41,11 @@ _cached = jax.custom_batching.custom_vmap(_induct)
 
 @_cached.def_vmap
 def _few_at_a_time(count: int, batched: Any, model: MDP) -> tuple[Tables, tuple[bool, bool]]:
-    (arrays, layout), marks = jax.tree.flatten(model), jax.tree.leaves(batched)
+    arrays, marks = jax.tree.leaves(model), jax.tree.leaves(batched)
 
     def one(own: list[Any]) -> Tables:
-        return _induct(layout.unflatten([b if a is None else a for a, b in zip(own, arrays, strict=True)]))
+        parts = [shared if part is None else part for part, shared in zip(own, arrays, strict=True)]
+        return _induct(MDP.tree_unflatten(model.horizon, parts))
 
     own = [array if mark else None for array, mark in zip(arrays, marks, strict=True)]
     if not marks[0] or count == 0:  # shared transitions make one matrix product

@@ -152,5 +152,7 @@ def _split(key: jax.Array, n: jax.Array, probabilities: jax.Array) -> jax.Array:
 
     n = jnp.broadcast_to(n, rows)[..., None]
     sound = (n >= 0) & (n <= _LARGEST_COUNT[n.dtype.name])
-    heap, _ = jax.lax.scan(share, padded(jnp.where(sound & (layers[0] > 0), n, 0), 1, 2 * leaves), starts)
+    heap, _ = jax.lax.scan(
+        share, padded(jnp.where(sound & (layers[0] > 0), n, 0), 1, 2 * leaves), jnp.asarray(starts)
+    )
     return jnp.where(sound, heap[..., leaves : leaves + size].astype(int), -1)

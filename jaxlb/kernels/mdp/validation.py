@@ -91,7 +91,8 @@ def check_policy(policy: Any, horizon: int, states: int, actions: int) -> None:
     if list(policy.shape) not in (stationary, [horizon, *stationary]):
         raise ValueError(
             f"policy must be whole actions shaped [S] = [{states}] or [H,S] = {[horizon, states]}, or float "
-            f"probabilities shaped [S,A] = {[states, actions]} or [H,S,A], not {policy.dtype} {list(policy.shape)}"
+            f"probabilities shaped [S,A] = {[states, actions]} or [H,S,A], "
+            f"not {policy.dtype} {list(policy.shape)}"
         )
     if concrete(policy) and randomised:
         check_distributions("policy", policy)

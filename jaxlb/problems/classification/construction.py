@@ -79,7 +79,7 @@ class Instance:
             wrong = self._miss(jnp.arange(len(ones)), ones).mean()
         else:
             raise ValueError(
-                f"a classifier is an array of labels per block, [{self.blocks}], or per state, [{self.states}], "
+                f"a classifier is labels per block, [{self.blocks}], or per state, [{self.states}], "
                 f"or a Listed, not {jax.tree.map(jnp.shape, classifier)}"
             )
         return 2 * self.margin * wrong, valid & ((ones >= 0) & (ones <= 1)).all()

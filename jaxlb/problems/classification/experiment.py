@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxlb import checks
 from jaxlb.experiment import LARGEST_BUDGET, Bound, Check, Experiment, Parameter, Point, Rate
@@ -78,7 +79,7 @@ def _checks(key: jax.Array, point: Point) -> list[Check]:
     drawn = instance(blocks, min(point["states"], 4 * blocks), margin, _draw(key, point, None))
     model = drawn.mdp
     best = float(model.initial @ mdp.solve(model).v[0])
-    own = float(model.initial @ mdp.evaluate(model, jax.numpy.resize(drawn.secret, drawn.states)).v[0])
+    own = float(model.initial @ mdp.evaluate(model, np.resize(drawn.secret, drawn.states)).v[0])
     return [
         Check(
             "least error of any classifier",
@@ -96,7 +97,7 @@ def _checks(key: jax.Array, point: Point) -> list[Check]:
 
 EXPERIMENT = Experiment(
     name="classification",
-    description="Supervised learning needs ln|class|/ε² examples, however many states there are (Proposition 5.1)",
+    description="Learning a classifier needs ln|class|/ε² examples, whatever the states (Proposition 5.1)",
     parameters=(
         Parameter("blocks", 16, "k; the class has 2^k labelings", int, 1),
         Parameter("states", None, "a multiple of blocks, by default the first from 1024", int, 1, 2**60),

@@ -167,8 +167,8 @@ class Instance:
                 chances = (chances[:, None] * rows).ravel()
         else:
             raise ValueError(
-                f"a recommendation on this tree is a leaf, several leaves, whole actions shaped {[horizon, states]} "
-                f"or probabilities shaped {[horizon, states, actions]}, not {given.dtype} {list(given.shape)}"
+                f"a recommendation on this tree is a leaf, several leaves, whole actions {[horizon, states]} "
+                f"or probabilities {[horizon, states, actions]}, not {given.dtype} {list(given.shape)}"
             )
         return (
             (chances * self.reward(leaves)).sum(),

@@ -143,7 +143,7 @@ def _checks(key: jax.Array, point: Point) -> list[Check]:
 
 EXPERIMENT = Experiment(
     name="tree",
-    description="A tree with one rewarding leaf needs A^H samples, with or without features (Propositions 5.3, 5.4)",
+    description="Finding one rewarding leaf needs A^H samples, even with features (Propositions 5.3, 5.4)",
     parameters=(
         Parameter("branching", 2, "A, the actions at each state", int, 2),
         Parameter("horizon", 8, "H, the depth; there are A^H leaves", int, 1, 40, scale="linear"),

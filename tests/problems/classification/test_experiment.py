@@ -9,6 +9,7 @@ from jaxlb.kernels import mdp
 from jaxlb.problems import classification
 from jaxlb.problems.classification import theory
 from jaxlb.problems.classification.construction import Listed
+from jaxlb.problems.classification.learners import PER_STATE, History
 
 HARDEST = {"margin": 3 / 64, "budget": 1024}  # for 16 blocks
 
@@ -41,11 +42,18 @@ def test_the_per_state_control_does():
     assert near(runs[runs["states"] == 2**30]["excess"], theory.mean_excess(2**30, 3 / 64, 1024))
 
 
+@pytest.mark.slow
 def test_a_history_votes_as_a_table_does_where_states_repeat():
     runs = jaxlb.sweep(
         "classification", states=2**17, learner="per-state", margin=0.2, budget=200_001, runs=8
     ).runs
     assert runs["excess"].mean() == pytest.approx(theory.mean_excess(2**17, 0.2, 200_001), rel=0.004)
+
+
+def test_a_history_is_voted_state_by_state():
+    history = History(None, 7, jnp.array([11, 4, 10, 11, 7, 6, 4, -2]))  # twice the state plus the label
+    states, ones = jax.device_get(jax.jit(lambda state: PER_STATE.recommend(None, state))(history))
+    assert dict(zip(states[states >= 0], ones[states >= 0], strict=True)) == {2: 0, 3: 0.5, 5: 1}
 
 
 def test_the_coin_fails_whatever_its_budget():
@@ -63,6 +71,7 @@ def test_the_excess_agrees_with_the_dense_form():
     assert not jax.jit(drawn.excess)(Listed(jnp.array([1, -1, 1]), jnp.zeros(3)))[1]
 
 
+@pytest.mark.slow
 def test_the_checks_hold():
     assert jaxlb.check("classification", blocks=2, states=2**30)["holds"].tolist() == [True] * 8
 

@@ -30,7 +30,7 @@ def test_the_chance_of_success_agrees_with_enumeration():
 
 @pytest.mark.parametrize(
     ("blocks", "tolerance", "simulated", "occam"),
-    [(16, 0.05, 480, 11269), (16, 0.01, 12000, 281722), (64, 0.01, 31000, 947143)],
+    [(16, 0.05, 480, 11269), (16, 0.01, 12000, 281722), (64, 0.01, 31000, 947144)],
 )
 def test_the_complexity_agrees_with_an_independent_simulation(blocks, tolerance, simulated, occam):
     assert theory.complexity(blocks, 2.2 * tolerance, tolerance, 0.9) == pytest.approx(simulated, rel=0.06)

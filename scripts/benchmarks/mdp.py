@@ -1,0 +1,71 @@
+"""Backward induction beside QuantEcon's, and the memory of a sweep of a large tree.
+
+Both solvers get the same random stationary MDPs in float64, built before the clock starts. QuantEcon returns
+values and a policy; `solve` returns values and all of Q.
+"""
+
+import subprocess
+import sys
+import warnings
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from quantecon.markov import DiscreteDP, backward_induction
+
+from benchmarks.timing import Timing, warm_seconds
+from jaxlb import precision
+from jaxlb.kernels import mdp
+
+# VmHWM, unlike ru_maxrss, does not start from the peak of the process that spawned this one.
+_SWEEP = """
+import jaxlb
+jaxlb.tune()
+assert jaxlb.sweep("tree", horizon={horizon}, runs={runs}).runs["success"].all()
+print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
+
+
+def measure(
+    count: int = 1024, large: int = 1024, horizon: int = 32, depth: int = 20, runs: int = 200
+) -> list[Timing]:
+    with precision.pinned():
+        return [
+            *_solving(count, 32, 4, horizon, target=8),
+            *_solving(1, large, 16, horizon, target=1),
+            _tree_memory(depth, runs),
+        ]
+
+
+def _solving(count: int, states: int, actions: int, horizon: int, target: float) -> list[Timing]:
+    rng = np.random.default_rng(0)
+    transitions = rng.dirichlet(np.ones(states), (count, states, actions))
+    rewards, initial = rng.random((count, states, actions)), np.full(states, 1 / states)
+    with warnings.catch_warnings(action="ignore"):  # that infinite horizons need a discount
+        theirs = [DiscreteDP(r, p, 1.0) for p, r in zip(transitions, rewards, strict=True)]
+    models = [mdp.MDP(p, r, initial, horizon) for p, r in zip(transitions, rewards, strict=True)]
+    ours = jax.tree.map(lambda *each: jnp.asarray(np.stack(each)), *models) if count > 1 else models[0]
+    solve = jax.vmap(mdp.solve) if count > 1 else mdp.solve
+    whole, values = jax.jit(solve), jax.jit(lambda model: solve(model).v)
+
+    def baseline() -> list[np.ndarray]:
+        return [backward_induction(each, horizon)[0] for each in theirs]
+
+    error = abs(np.array(baseline())[:, :-1] - np.asarray(whole(ours).v)).max()
+    if not error <= 1e-10:
+        raise AssertionError(f"solve and QuantEcon differ by {error}")
+    base = warm_seconds(baseline, 5)
+
+    def line(what: str, function: jax.stages.Wrapped, target: float | None) -> Timing:
+        took = warm_seconds(lambda: function(ours), 5)
+        case = f"{what} of {count:,} MDP{'s' * (count > 1)}, S = {states:,}, A = {actions}, H = {horizon}"
+        return Timing(case, f"{1e3 * took:.0f} ms", f"{1e3 * base:.0f} ms (QuantEcon)", base / took, target)
+
+    return [line("Q and V", whole, target), *([line("V alone", values, None)] if count > 1 else [])]
+
+
+def _tree_memory(horizon: int, runs: int) -> Timing:
+    command = [sys.executable, "-c", _SWEEP.format(horizon=horizon, runs=runs)]
+    peak = 1024 * int(subprocess.run(command, capture_output=True, text=True, check=True).stdout) / 1e9
+    case = f"peak memory of {runs} runs of search on 2^{horizon} leaves"
+    return Timing(case, f"{peak:.2f} GB", "2 GB (limit)", peak / 2, 1, ceiling=True)
