@@ -122,7 +122,9 @@ def optimized(key: jax.Array, count: int, dim: int, steps: int = 1500) -> jax.Ar
     """A frame of any shape, from a local search for low coherence.
 
     Adam minimises logsumexp(β·(v_i·v_j)²)/β over the pairs from a Gaussian start, and the vectors are
-    renormalised after each step. Its rate falls from 0.05 to 5e-5 while β rises from 2·dim to 2000·dim.
+    renormalised after each step. Its rate falls a thousandfold from min(0.05, 0.8/dim), since Adam moves
+    every coordinate that far, while β rises from 2·dim to 2000·dim.
+
     A step costs O(count²·dim). For count ≤ dim the answer is the standard basis.
     """
     _require_room(count, dim)
@@ -137,7 +139,7 @@ def optimized(key: jax.Array, count: int, dim: int, steps: int = 1500) -> jax.Ar
 def _descend(key: jax.Array, count: int, dim: int, steps: int) -> jax.Array:
     import optax  # slow to import, and nothing else here needs it
 
-    adam = optax.adam(optax.exponential_decay(0.05, steps, 1e-3))
+    adam = optax.adam(optax.exponential_decay(min(0.05, 0.8 / dim), steps, 1e-3))
 
     def unit(vectors: jax.Array) -> jax.Array:
         return vectors / jnp.linalg.norm(vectors, axis=1, keepdims=True)

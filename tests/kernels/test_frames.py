@@ -61,7 +61,7 @@ def test_whole_codes_by_their_gram_matrix(build, count, coherence):
         (Code("kerdock", 256), 33024, 1 / 16),
         (Code("gold", 128), 2**14, 1 / 8),
         (Code("delsarte-goethals", 64), 2**16, 1 / 4),
-        (Code("delsarte-goethals", 256), 2**22, 1 / 8),
+        pytest.param(Code("delsarte-goethals", 256), 2**22, 1 / 8, marks=pytest.mark.slow),
     ],
 )
 def test_every_pair_of_the_large_codes(code, size, coherence):
@@ -77,7 +77,7 @@ def test_every_pair_of_the_large_codes(code, size, coherence):
     np.testing.assert_array_equal(last, leaders[-1] * transform)
 
 
-@pytest.mark.parametrize("code", [code for code in CODES if code.dim > 256], ids=str)
+@pytest.mark.parametrize("code", [code for code in CODES if code.dim >= 256], ids=str)
 def test_sampled_pairs_of_the_largest_codes(code):
     indices = np.random.default_rng(0).choice(code.size, 300, replace=False)
     assert by_gram(code.vectors(indices)) == pytest.approx(code.coherence(), abs=1e-13)
@@ -152,6 +152,10 @@ def test_optimised_frames_match_the_reference(count, dim, reference):
     vectors = frames.optimized(jax.random.key(0), count, dim)
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-14)
     assert frames.welch_bound(count, dim) < by_gram(vectors) < reference + 0.003
+
+
+def test_optimised_frames_stay_near_the_welch_bound_in_many_dimensions():
+    assert by_gram(frames.optimized(jax.random.key(0), 160, 128)) < 1.15 * frames.welch_bound(160, 128)
 
 
 @pytest.mark.parametrize(
