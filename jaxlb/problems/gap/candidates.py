@@ -1,4 +1,4 @@
-"""The actions that could still be a*, as a list whose first `count` entries are live.
+"""The actions that could still be a*, as a list whose first `left` entries are live.
 
 An ordinary step touches a few entries, however many actions there are. Each search takes a flag, `wanted`,
 and loops zero times without it: unlike `cond`, that neither copies the list nor runs in every lane of a
@@ -21,7 +21,7 @@ _BLOCK = 4096  # the most entries that a GPU reads at once
 
 class Candidates(NamedTuple):
     actions: jax.Array  # [at least m] int32, a whole number of blocks
-    count: jax.Array  # [] int32
+    left: jax.Array  # [] int32
 
 
 def everything(actions: int) -> Candidates:
@@ -34,10 +34,10 @@ def settle(
     live: Candidates, position: jax.Array, drop: jax.Array, found: jax.Array, action: Any
 ) -> Candidates:
     """Keep only `action` if it was `found` to be a*. Otherwise, if `drop`, remove the entry at `position`."""
-    source = jnp.where(drop, live.count - 1, position)
+    source = jnp.where(drop, live.left - 1, position)
     entry = jnp.where(found, action, live.actions[source]).astype("int32")
     actions = jax.lax.dynamic_update_index_in_dim(live.actions, entry, jnp.where(found, 0, position), 0)
-    return Candidates(actions, jnp.where(found, 1, live.count - drop))
+    return Candidates(actions, jnp.where(found, 1, live.left - drop))
 
 
 def safest(frame: Frame, live: Candidates, state: jax.Array, wanted: jax.Array) -> jax.Array:
@@ -46,7 +46,7 @@ def safest(frame: Frame, live: Candidates, state: jax.Array, wanted: jax.Array) 
     here, enough = frame.encode(state), frame.coherence
 
     def search(block: int | None) -> jax.Array:
-        def visit(carry: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+        def visit(carry: Any) -> Any:
             first, position, largest = carry
             actions, valid = _block(live, first, block)
             products = jnp.where(
@@ -60,8 +60,8 @@ def safest(frame: Frame, live: Candidates, state: jax.Array, wanted: jax.Array) 
                 jnp.maximum(value, largest),
             )
 
-        def unfinished(carry: tuple[jax.Array, ...]) -> jax.Array:
-            return wanted & (carry[0] < live.count) & (carry[2] < enough)
+        def unfinished(carry: Any) -> jax.Array:
+            return wanted & (carry[0] < live.left) & (carry[2] < enough)
 
         start = jnp.int32(0), jnp.int32(0), jnp.full((), -jnp.inf, float)
         return jax.lax.while_loop(unfinished, visit, start)[1]
@@ -71,8 +71,8 @@ def safest(frame: Frame, live: Candidates, state: jax.Array, wanted: jax.Array) 
 
 def any_other(key: jax.Array, live: Candidates, state: jax.Array) -> jax.Array:
     """The position of a random candidate, or of the next one if that is `state`."""
-    position = (jax.random.uniform(key) * live.count).astype("int32")
-    return jnp.where(live.actions[position] == state, (position + 1) % live.count, position)
+    position = (jax.random.uniform(key) * live.left).astype("int32")
+    return jnp.where(live.actions[position] == state, (position + 1) % live.left, position)
 
 
 def keep_matching(
@@ -83,13 +83,13 @@ def keep_matching(
     def sift(block: int | None) -> Candidates:
         def visit(carry: tuple[jax.Array, Candidates]) -> tuple[jax.Array, Candidates]:
             first, kept = carry
-            actions, valid = _block(Candidates(kept.actions, live.count), first, block)
+            actions, valid = _block(Candidates(kept.actions, live.left), first, block)
             packed, count = _pack(actions, valid & (jnp.abs(frame.inner(probe, actions) - value) <= slack))
-            written = jax.lax.dynamic_update_slice(kept.actions, packed, (kept.count,))
-            return first + actions.size, Candidates(written, kept.count + count)
+            written = jax.lax.dynamic_update_slice(kept.actions, packed, (kept.left,))
+            return first + actions.size, Candidates(written, kept.left + count)
 
-        start = jnp.int32(0), live._replace(count=jnp.where(wanted, 0, live.count))
-        return jax.lax.while_loop(lambda carry: wanted & (carry[0] < live.count), visit, start)[1]
+        start = jnp.int32(0), live._replace(left=jnp.where(wanted, 0, live.left))
+        return jax.lax.while_loop(lambda carry: wanted & (carry[0] < live.left), visit, start)[1]
 
     return _by_device(sift, live)
 
@@ -106,26 +106,26 @@ def best_probe(
     def choose() -> jax.Array:
         draws = jax.random.uniform(jax.random.fold_in(key, number), (_PROBES + _SCORED,))
         slots, outside, inside, offsets = jnp.arange(_SCORED), *jnp.split(draws, [_PROBES // 2, _PROBES])
-        spread = jnp.where(live.count > _SCORED, (slots + offsets) * live.count / _SCORED, slots)
-        sample = _entries(live, jnp.append(inside * live.count, spread).astype("int32"))
+        spread = jnp.where(live.left > _SCORED, (slots + offsets) * live.left / _SCORED, slots)
+        sample = _entries(live, jnp.append(inside * live.left, spread).astype("int32"))
         probes = jnp.append(sample[: len(inside)], (outside * frame.count).astype("int32"))
         probes = jnp.where(probes == state, (probes + 1) % frame.count, probes)
         scored = frame.encode(sample[len(inside) :])
 
         def ties(probe: jax.Array) -> jax.Array:
             products = frame.between(frame.encode(probe), scored)
-            return _tied_pairs(jnp.where(slots < live.count, products, jnp.nan), frame.levels)
+            return _tied_pairs(jnp.where(slots < live.left, products, jnp.nan), frame.levels)
 
         def search(block: int | None) -> jax.Array:
             if block and frame.levels:
                 return probes[jax.vmap(ties)(probes).argmin()]
 
-            def visit(carry: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
+            def visit(carry: Any) -> Any:
                 tried, best, fewest = carry
                 tied = ties(probes[tried])
                 return tried + 1, jnp.where(tied < fewest, probes[tried], best), jnp.minimum(tied, fewest)
 
-            def unfinished(carry: tuple[jax.Array, ...]) -> jax.Array:
+            def unfinished(carry: Any) -> jax.Array:
                 return wanted & (carry[0] < _PROBES) & (carry[2] > 0)
 
             return jax.lax.while_loop(unfinished, visit, (jnp.int32(0), probes[0], jnp.int32(_SCORED**2)))[1]
@@ -166,7 +166,7 @@ def _entries(live: Candidates, positions: jax.Array) -> jax.Array:
 def _block(live: Candidates, first: jax.Array, size: int | None) -> tuple[jax.Array, Any]:
     """The entries from `first` on and whether they are live, or with no size the one live entry there."""
     actions = jax.lax.dynamic_slice(live.actions, (first,), (size or 1,), allow_negative_indices=False)
-    return (actions, first + jnp.arange(size, dtype="int32") < live.count) if size else (actions[0], True)
+    return (actions, first + jnp.arange(size, dtype="int32") < live.left) if size else (actions[0], True)
 
 
 def _pack(entries: jax.Array, keep: jax.Array) -> tuple[jax.Array, jax.Array]:

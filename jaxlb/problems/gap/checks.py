@@ -53,7 +53,7 @@ def of_frame(rows: jax.Array) -> list[Check]:
     ]
 
 
-def of_tensors(model: mdp.MDP, features: jax.Array, theta: jax.Array, secret: int) -> list[Check]:
+def of_tensors(model: mdp.MDP, features: Any, theta: jax.Array, secret: int) -> list[Check]:
     """The two assumptions, by backward induction on dense tensors and with no formula for Q*."""
     q, v = map(np.asarray, mdp.solve(model))
     transitions, features = np.asarray(model.transitions), np.asarray(features)

@@ -140,7 +140,8 @@ class Instance:
         count = self.frame.count
         size = 8 * (count + 1) * count * (count + 1 + self.horizon)
         require_memory(size, f"the dense MDP with {count} actions (its .simulator is not dense)")
-        return mdp.MDP(*_dense(self.frame, self.secret, jnp.arange(self.horizon)), self.horizon)
+        transitions, rewards, initial = _dense(self.frame, self.secret, jnp.arange(self.horizon))
+        return mdp.MDP(transitions, rewards, initial, self.horizon)
 
     @cached_property
     def features(self) -> jax.Array:

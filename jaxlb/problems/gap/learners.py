@@ -42,7 +42,7 @@ class Elimination:
 
     @property
     def failed(self) -> jax.Array:
-        return self.live.count == 0
+        return self.live.left == 0
 
 
 def _init_elimination(key: jax.Array, public: Public, settings: Any, budget: jax.Array) -> Elimination:
@@ -59,13 +59,13 @@ def _plan(public: Public, state: Elimination, level: jax.Array, here: jax.Array)
     """Choose the action for state `here` at `level`. At level -1 it is RESET."""
     frame, live = public.frame, state.live
     level, here = jnp.asarray(level, "int32"), jnp.asarray(here, "int32")
-    playing = (level >= 0) & (live.count > 1)
+    playing = (level >= 0) & (live.left > 1)
     probing = playing & (level == public.horizon - 1) & state.decode
     key = jax.random.wrap_key_data(state.key)
     if state.prefer_survival and public.access == "episodic":
         position = candidates.safest(frame, live, here, playing & ~probing)
     else:
-        position = candidates.any_other(jax.random.fold_in(key, 2**30 + live.count), live, here)
+        position = candidates.any_other(jax.random.fold_in(key, 2**30 + live.left), live, here)
     action = jnp.where(playing, live.actions[position], RESET)
     if state.decode:
         action = jnp.where(
@@ -76,7 +76,7 @@ def _plan(public: Public, state: Elimination, level: jax.Array, here: jax.Array)
 
 def _act_elimination(key: jax.Array, public: Public, state: Elimination) -> tuple[Any, jax.Array]:
     query = state.action if public.access == "episodic" else _last_level(public, state.action)
-    return query, state.live.count == 1
+    return query, state.live.left == 1
 
 
 def _observe_elimination(public: Public, state: Elimination, query: Any, answer: Outcome) -> Elimination:

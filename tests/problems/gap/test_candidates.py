@@ -44,9 +44,7 @@ def test_searches_agree_with_numpy_on_every_device(searches, count, seed):
             found = program(frame, candidates.Candidates(order, np.int32(count)), state, value)
         position, kept, probe = jax.device_get(found)
         assert position == np.where(live == state, -1, gram[state, live]).argmax()
-        np.testing.assert_array_equal(
-            kept.actions[: kept.count], live[abs(gram[state, live] - value) < 1e-14]
-        )
+        np.testing.assert_array_equal(kept.actions[: kept.left], live[abs(gram[state, live] - value) < 1e-14])
         assert probe != state
         assert len(np.unique(gram[probe, live])) > 1
         probes.add(int(probe))

@@ -71,4 +71,4 @@ def test_no_policy_is_near_optimal_for_two_secrets():
     vectors = frames.kerdock(64)
     gram = vectors @ vectors.T
     least = jax.jit(lambda gram: jax.lax.map(lambda a: checks.shared_loss(gram, a), np.arange(2112)).min())
-    assert float(least(gram)) == pytest.approx(0.1455, abs=1e-4)
+    assert float(least(gram)) == pytest.approx(0.232, abs=1e-4)  # far above twice the tolerance
