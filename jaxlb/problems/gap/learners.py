@@ -125,12 +125,21 @@ def _observe_solve(public: Public, state: Readings, query: Query, answer: Outcom
     return Readings(state.taken + 1, jax.lax.dynamic_update_index_in_dim(state.values, value, state.taken, 0))
 
 
+def _recommend_solve(public: Public, state: Readings) -> jax.Array:
+    """The nearest vector, which takes a pass over the whole frame. Until all readings are in, action 0."""
+
+    def nearest() -> jax.Array:
+        return public.frame.products(public.frame.solve(state.values)).argmax()
+
+    return jax.lax.cond(state.taken == len(state.values), nearest, lambda: jnp.zeros((), int))
+
+
 LINEAR_SOLVE = Learner(
     "linear-solve",
     _init_solve,
     _act_solve,
     _observe_solve,
-    lambda public, state: public.frame.products(public.frame.solve(state.values)).argmax(),
+    _recommend_solve,
     access="generative",
     knows="the frame, and that the last reward is linear; it uses as many queries as the frame's rank",
 )

@@ -85,6 +85,13 @@ def test_linear_solve_takes_as_many_queries_as_the_rank(point, rank):
     assert (rows.samples == rank).all()
 
 
+@pytest.mark.slow
+def test_linear_solve_among_four_million_actions():
+    rows = jaxlb.sweep("gap", learner="linear-solve", frame="dg-256", runs=4).runs
+    assert rows.success.all()
+    assert (rows.samples == 256).all()
+
+
 def test_uniform_play_has_its_exact_mean():
     m = 32  # orthogonal vectors, so a wrong action other than the state's own is survived with chance 1/3
     rows = jaxlb.sweep("gap", learner="uniform", actions=m, horizon=[1, 2], runs=2000).runs
