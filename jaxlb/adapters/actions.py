@@ -45,7 +45,7 @@ def read_actions(
     intercept: bool = True,
     decimal: str | None = None,
 ) -> Actions:
-    """Every numeric column but the reward, its standard error and an index is a feature, or just `columns`."""
+    """The features are `columns`, or else every numeric column but the reward, `stderr` and an index."""
     wanted = ("reward", "rewards") if reward is None else (reward,)
     table = read_table(source, wanted, "reward", decimal)
     target = table.require(wanted, "reward")

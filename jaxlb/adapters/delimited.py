@@ -125,7 +125,7 @@ def _read_body(path: Path, header: Header, decimal: str | None) -> Table:
         elif header.separator == ",":
             hint = "; a comma within a number or a name needs quotes"
         raise ValueError(
-            f"row {number(row)} ({row.text[:40]!r}) has {row.actual_columns} of the header's {width} cells{hint}"
+            f"row {number(row)} ({row.text[:40]!r}) has {row.actual_columns} cells, not {width}{hint}"
         ) from error
     every = header.row + 1 + np.arange(read + len(skipped))
     rows = every[~np.isin(every, [number(row) for row in skipped])][np.concatenate(kept)]

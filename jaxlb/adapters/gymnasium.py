@@ -41,7 +41,7 @@ def from_gymnasium(env: Any, horizon: int | None = None, initial: Any = None) ->
         or not all(isinstance(s, gymnasium.spaces.Discrete) for s in spaces)
     ):
         raise ValueError(
-            "the environment has no transition table: it needs env.unwrapped.P, and Discrete states and actions"
+            "the environment has no transition table: it needs env.unwrapped.P and Discrete spaces"
         )
     if getattr(bare, "fickle_passenger", False):
         raise ValueError("the transition table leaves out fickle_passenger; make the environment without it")
@@ -85,7 +85,7 @@ def _gymnasium() -> Any:
         return import_module("gymnasium")
     except ImportError as error:
         raise ValueError(
-            'this needs Gymnasium: run pip install gymnasium, or pip install ".[gymnasium]" in a clone of jaxlb'
+            'this needs Gymnasium: run pip install gymnasium, or pip install ".[gymnasium]" in a clone'
         ) from error
 
 

@@ -15,8 +15,8 @@ _LEVELS = ("level", "levels", "h", "step", "timestep", "t")
 _ENDS = ("done", "terminal", "terminated", "dones", "terminals")
 _NO_START = (
     "start: the logs do not give the target policy's mean features at the start. Add a column start_NAME for "
-    "each feature, set start to {count} numbers, or set it to 'logged' if the first level was logged under the "
-    "target policy"
+    "each feature, set start to {count} numbers, or set it to 'logged' if the first level was logged "
+    "under the target policy"
 )
 
 
@@ -125,8 +125,8 @@ def _pairs(table: Table, ignored: list[Column], special: tuple[Column | None, ..
             pairs[own] = column
     if not pairs:
         raise ValueError(
-            "the logs have no features: each needs a column NAME, and a column next_NAME with its value at the "
-            f"next state under the target policy; the columns are {listed(by_name)}"
+            "the logs have no features: each needs a column NAME, and a column next_NAME with its value "
+            f"at the next state under the target policy; the columns are {listed(by_name)}"
         )
     if len(pairs) > MAX_FEATURES:
         raise ValueError(f"the logs have {len(pairs):,} features, and the limit is {MAX_FEATURES:,}")

@@ -44,7 +44,7 @@ def features(
         Option(help="How near the best is enough, in the reward's units.", show_default="5% of range"),
     ] = None,
     trials: Annotated[int | None, Option(help="Trials in a run.", show_default="64 to 512")] = None,
-    runs: Annotated[int | None, Option(help="Runs of each learner.", show_default="4 to 64")] = None,
+    runs: Annotated[int | None, Option(help="Runs of each learner.", show_default="4 to 32")] = None,
     sample: Annotated[int, Option(help="The most rows that one run plays on.")] = 4096,
     decimal: Decimal = None,
     seed: Seed = 0,

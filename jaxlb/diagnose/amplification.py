@@ -1,7 +1,7 @@
 """LSPE on a user's logs, written forwards so that each level's part in the error shows.
 
 With Σ_h the mean of φφᵀ and C_h the mean of φφ′ᵀ at level h, put w_{h+1} = C_hᵀ Σ_h⁻¹ w_h, from the start's
-mean feature w_0. The estimate is then a weighted sum of the rewards: a row at level h weighs φᵀ Σ_h⁻¹ w_h / N.
+mean feature w_0. The estimate is a weighted sum of the rewards: a row at level h weighs φᵀ Σ_h⁻¹ w_h / N.
 
 Axes: n rows of one level, d features, r their rank at that level, B resamples.
 """

@@ -52,7 +52,7 @@ def features(
         tolerance: How near the best a learner must come to stop, and the eluder dimension's scale, in the
             reward's units. By default 5% of their range.
         trials: By default 4 per direction of the features, from 64 to 512, and at most one per row.
-        runs: By default 64, and down to 4 on large tables.
+        runs: By default 32, and down to 4 on large tables.
         sample: The most rows that one run plays on. Everything else uses all rows.
     """
     seed, sample = SEED.clean(seed), whole("sample", sample, 2, 10**7)
@@ -85,7 +85,7 @@ def features(
 
     played = min(count, sample)
     trials = trials or min(played, max(64, min(4 * rank, 512)))
-    runs = runs or int(np.clip(2e10 // (played * trials * rank * (rank + 64)), 4, 64))
+    runs = runs or int(np.clip(2e10 // (played * trials * rank * (rank + 64)), 4, 32))
     curves = None
     if regret:
         require_memory(100 * runs * trials * (len(names) + 1) + 64 * played * rank, "the learners' runs")
@@ -137,7 +137,7 @@ def _eluder(scaled: Scaled, alpha: float, rng: np.random.Generator) -> dict[str,
     count, rank = len(scaled.rewards), scaled.whitening.shape[1]
     rows = np.arange(count) if count <= _CANDIDATES else rng.choice(count, _CANDIDATES, replace=False)
     with pinned():
-        chain = eluder.linear(scaled.features(rows), alpha, scaled.radius, exact=len(rows) * rank <= 20_000)
+        chain = eluder.linear(scaled.features(rows), alpha, scaled.radius, exact=False)
     upper = min(count, eluder.linear_upper_bound(rank, alpha, scaled.radius))
     return {"eluder_lower": int(chain.length), "eluder_upper": upper}
 
@@ -158,11 +158,11 @@ def _warnings(
     elif held_out["90%"] > 1.1 * epsilon + 1e-6 * scaled.unit:
         warnings.append(
             f"Too few rows: with {count} rows for rank {rank}, a tenth of held-out rows are missed by "
-            f"{held_out['90%']:.4g} or more. epsilon holds for these rows, and says little about other actions."
+            f"{held_out['90%']:.4g} or more. epsilon holds for these rows, and says little about others."
         )
     if noise and epsilon <= 2 * noise:
         warnings.append(
-            f"epsilon is mostly noise: the standard errors alone would put some row off by about {noise:.4g}. "
+            f"epsilon is mostly noise: the standard errors alone would put a row off by about {noise:.4g}. "
             "These theorems assume exact rewards, and do not cover noise."
         )
     return warnings

@@ -27,8 +27,8 @@ class FeaturesReport(Report):
     """How a table's features fit its rewards. Errors, regrets and tolerances are in the reward's units.
 
     Attributes:
-        regret: A row per `learner` and number of `trials`: the mean `simple` and `cumulative` regret, each with
-            `_low` and `_high`, and the shares `stopped` and `failed`. `None` if the learners were not run.
+        regret: A row per `learner` and number of `trials`: the mean `simple` and `cumulative` regret,
+            each with `_low` and `_high`, and the shares `stopped` and `failed`. `None` if none was run.
         learners: What each knows.
         residuals, least_squares_residuals, held_out_residuals: Quantiles of the errors' sizes.
         worst_row: The row that least squares misses by most.
@@ -95,7 +95,8 @@ class FeaturesReport(Report):
                 ("rank", f"{self.rank}, from {len(self.features)} features on {self.actions:,} actions"),
                 (
                     "z",
-                    f"{self.z:.4g} = epsilon / range * sqrt(rank); easy up to {EASY_Z}, hard from {self.hard_z:.3g}",
+                    f"{self.z:.4g} = epsilon / range * sqrt(rank); "
+                    f"easy up to {EASY_Z}, hard from {self.hard_z:.3g}",
                 ),
                 (
                     "",
@@ -126,10 +127,10 @@ class FeaturesReport(Report):
             self.actions_per_run < self.actions
         )
         yield tabulated(
-            f"Simple regret against trials: the best reward less the recommended action's. Means of {self.runs} "
-            f"runs{part}. The last columns are the 95% margin, the cumulative regret and the share of runs that "
-            f"had stopped, after {last} trials. A learner may stop within {self.tolerance:.4g} of the best, and "
-            "then plays its recommendation.",
+            f"Simple regret against trials: the best reward less the recommended action's. Means of "
+            f"{self.runs} runs{part}. The last columns are the 95% margin, the cumulative regret and the "
+            f"share of runs that had stopped, after {last} trials. A learner may stop within "
+            f"{self.tolerance:.4g} of the best, and then plays its recommendation.",
             table.reset_index(),
         )
         knows = {**self.learners, RANDOM: "nothing: it never stops, and recommends the best that it has seen"}
@@ -137,7 +138,7 @@ class FeaturesReport(Report):
 
     @style.styled()
     def plot(self) -> Figure:
-        """Regret against trials if it was measured, the sizes of the errors, and the place on the phase diagram."""
+        """Regret against trials if it was measured, the errors' sizes, and the place on the phase diagram."""
         made, axes = style.figure(1 if self.regret is None else 2, 2, height=2.9, squeeze=False)
         unit = style.plain(self.reward[:40])
         if self.regret is not None:

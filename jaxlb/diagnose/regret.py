@@ -1,7 +1,7 @@
 """Regret against trials for the built-in learners on a table of actions, beside random play.
 
 *Simple* regret is the best reward less that of the action which the learner would recommend now. *Cumulative*
-regret adds up the best reward less that of each action played; once stopped, a learner plays its recommendation.
+regret adds up that gap for each action played. Once stopped, a learner plays its recommendation.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -46,6 +46,7 @@ def measure(
     with ThreadPoolExecutor(machine.cores()) as pool:
         curves = np.array([first, *pool.map(one, range(1, runs))])  # [runs, learners, 4, trials]
     means, margins = curves.mean(0), stats.sem(curves, axis=0) * stats.t.ppf(0.975, runs - 1)
+    margins *= np.ptp(curves, axis=0) > 1e-12  # exactly 0 where every run agrees
     tables = []
     for name, mean, margin in zip([*names, RANDOM], means, margins, strict=True):
         columns: dict[str, Any] = {"learner": name, "trials": np.arange(1, trials + 1)}

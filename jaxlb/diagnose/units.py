@@ -12,7 +12,7 @@ _ROOM = 1e-7  # added to ε and B, so that rounding never puts the fit itself ou
 
 @dataclass(frozen=True)
 class Scaled:
-    """Rewards with a range of 1, and whitened features whose largest norm is 1. The class of fits is unchanged.
+    """Rewards with a range of 1, and whitened features whose largest norm is 1. The same fits exist.
 
     Attributes:
         unit: The rewards' range, in their own units.

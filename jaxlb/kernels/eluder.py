@@ -2,7 +2,7 @@
 
 An action is *independent* of earlier ones at scale α if two functions of the class differ by at most α on
 those, in the 2-norm, and by more than α on it. The dimension is the length of the longest sequence in which
-each action is independent of those before it, at some scale of at least α. Any such sequence is a lower bound.
+each action is independent of those before it, at some scale of at least α. Any such chain is a lower bound.
 
 Axes: K actions, d features, M functions.
 """
@@ -153,16 +153,20 @@ def _ridge(features: jax.Array, scale: jax.Array, radius: jax.Array) -> Chain:
 @jax.jit
 def _finite(rewards: jax.Array, scale: jax.Array) -> Chain:
     """An action that is dependent stays so as the chain grows, so one pass is enough."""
-    functions, count = rewards.shape
-    limit = 1 + 64 * jnp.finfo(rewards.dtype).eps
+    functions, limit = len(rewards), 1 + 64 * jnp.finfo(rewards.dtype).eps
 
     def apart(column: jax.Array) -> jax.Array:
         return ((column[:, None] - column[None]) / scale) ** 2
 
     def attempt(distances: jax.Array, column: jax.Array) -> tuple[jax.Array, jax.Array]:
-        independent = ((apart(column) > limit) & (distances <= limit)).any()
-        return distances + apart(jnp.where(independent, column, 0)), independent
+        independent = jnp.where(distances <= limit, apart(column), 0).max() > limit
+        return jax.lax.cond(
+            independent, lambda old: old + apart(column), lambda old: old, distances
+        ), independent
 
-    order = jnp.argsort(jax.lax.map(lambda column: (apart(column) > limit).sum(), rewards.T))
+    def close_pairs(column: jax.Array) -> jax.Array:
+        return jnp.searchsorted(jnp.sort(column), column + scale, side="right").sum()
+
+    order = jnp.argsort(-jax.lax.map(close_pairs, rewards.T))
     _, taken = jax.lax.scan(attempt, jnp.zeros((functions, functions), rewards.dtype), rewards.T[order])
     return Chain(taken.sum(), jnp.where(taken, order, -1)[jnp.argsort(~taken)].astype(int))

@@ -26,7 +26,7 @@ def hard_logs(dim, horizon, value, repeats, rng, coverage=0.0, noise=0):
 
 
 def walks(rng, episodes, horizon=4):
-    """On-policy episodes of a lazy walk on 3 states that pays its state. From uniform, the value is `horizon`."""
+    """On-policy episodes of a lazy walk on 3 states that pays its state. The value is `horizon`."""
     path = (rng.integers(3, size=(episodes, 1)) + rng.integers(2, size=(episodes, horizon + 1)).cumsum(1)) % 3
     now, later = path[:, :-1].ravel(), path[:, 1:].ravel()
     columns = {name: now == index for index, name in enumerate("abc")}
