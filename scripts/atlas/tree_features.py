@@ -28,7 +28,6 @@ CURVES = {
     ("max-width", "informative"): "max-width, informative (control)",
 }
 ERRORS = {
-    "error of Q*": "Q*",
     "error of Q^π, worst of 20 random π": "$Q^π$, worst of 20 policies",
     "error of a transition probability": "a transition probability",
 }
@@ -139,15 +138,16 @@ def judge(folder: Path) -> list[Verdict]:
 
 
 def sketch() -> Figure:
-    figure, (left, *panels) = style.figure(1, 3, height=1.9)
+    figure, (left, *panels) = style.figure(1, 3, height=1.8)
     draw_mdp(left, tree.instance(2, 3, 5, "policy").mdp, spread=True)
     left.set_title("Policy-based rewards")
     for ax, kind in zip(panels, ("value", "informative"), strict=True):
-        rows = np.asarray(tree.instance(2, 5, 10, kind, 24).features[-1]).reshape(32, -1)
-        image = ax.imshow(abs(rows @ rows.T), cmap="Greys", vmin=0, vmax=1)
-        ax.set(xlabel="leaf", ylabel="leaf", xticks=[0, 10, 31], yticks=[0, 10, 31])
-        ax.set_title(f"{kind} features; secret 10")
-    figure.colorbar(image, label="|φ·φ′|")
+        drawn = tree.instance(2, 5, 10, kind, 30)
+        rows = np.asarray(drawn.features[-1]).reshape(32, -1)
+        ax.bar(range(32), rows @ rows[10], color=style.COLOURS[0], label="linear fit")
+        ax.plot(np.ravel(drawn.mdp.rewards[-1]), ".", color="black", label="reward")
+        ax.set(xlabel="leaf", ylim=(-0.8, 1.1), title=f"{kind.capitalize()} features")
+    panels[1].legend()
     return figure
 
 
