@@ -3,6 +3,7 @@
 import math
 import zipfile
 import zlib
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from jaxlb.machine import require_memory
 
 
-def existing(path: str | Path) -> Path:
+def existing(path: str | PathLike) -> Path:
     """The path of a file that is there and holds something."""
     path = Path(path)
     if not path.is_file():
@@ -20,7 +21,7 @@ def existing(path: str | Path) -> Path:
     return path
 
 
-def npz_shapes(path: str | Path) -> dict[str, tuple[int, ...]]:
+def npz_shapes(path: str | PathLike) -> dict[str, tuple[int, ...]]:
     """The shape of each array, from the headers alone. Refuses pickled arrays and any that would not fit."""
     path, shapes, size = existing(path), {}, 0
     try:
@@ -50,7 +51,7 @@ def npz_shapes(path: str | Path) -> dict[str, tuple[int, ...]]:
     return {name: shape for name, (shape, _, _) in shapes.items()}
 
 
-def read_npz(path: str | Path) -> dict[str, np.ndarray]:
+def read_npz(path: str | PathLike) -> dict[str, np.ndarray]:
     """Every array of an NPZ file, by name. Nothing is unpickled, and sizes are checked before loading."""
     names = npz_shapes(path)
     try:
@@ -60,5 +61,5 @@ def read_npz(path: str | Path) -> dict[str, np.ndarray]:
         raise _unreadable(path, error) from error
 
 
-def _unreadable(path: str | Path, error: Exception) -> ValueError:
+def _unreadable(path: str | PathLike, error: Exception) -> ValueError:
     return ValueError(f"{path} cannot be read as NPZ ({error}); write it with numpy.savez")

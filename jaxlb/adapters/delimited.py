@@ -77,7 +77,9 @@ def _find_header(head: list[str], wanted: Sequence[str], option: str) -> Header:
 
 
 def _read_body(path: Path, header: Header, decimal: str | None) -> Table:
-    width, ragged, skipped = len(header.names), [], []
+    width = len(header.names)
+    ragged: list[Any] = []
+    skipped: list[Any] = []
 
     def on_ragged(row: Any) -> str:
         empty = not row.text.replace(header.separator, "").replace('"', "").strip()

@@ -54,7 +54,7 @@ class Environment(gymnasium.Env):
             raise ValueError("observation cannot be 'features': there are none")
         else:
             self.observation_space = parts["features"] if observation == "features" else spaces.Dict(parts)
-        self.spec = EnvSpec("jaxlb/MDP-v0", lambda: Environment(source, features, law, observation))
+        self.spec = EnvSpec("jaxlb/MDP-v0", lambda **_: Environment(source, features, law, observation))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
@@ -157,6 +157,8 @@ def _fields(state: Any) -> dict[str, Any]:
 
 
 def _box(leaf: Any) -> spaces.Box:
+    low: float
+    high: float
     if leaf.dtype.kind in "iu":
         low, high = np.iinfo(leaf.dtype).min, np.iinfo(leaf.dtype).max
     else:

@@ -34,7 +34,7 @@ def from_gymnasium(env: Any, horizon: int | None = None, initial: Any = None) ->
         except (gymnasium.error.Error, ImportError) as error:
             raise ValueError(f"Gymnasium cannot make {env!r}: {str(error).splitlines()[0]}") from error
     bare = getattr(env, "unwrapped", None)
-    spaces = [getattr(bare, name, None) for name in ("observation_space", "action_space")]
+    spaces: list[Any] = [getattr(bare, name, None) for name in ("observation_space", "action_space")]
     if (
         bare is None
         or not hasattr(bare, "P")

@@ -108,7 +108,8 @@ def _episodes(table: Table, column: Column) -> np.ndarray:
 
 def _pairs(table: Table, ignored: list[Column], special: tuple[Column | None, ...]) -> dict[Column, Column]:
     """Each feature's column with that of its next value, in the order of the features' columns."""
-    pairs, by_name = {}, {column.name: column for column in table.columns}
+    pairs: dict[Column, Column] = {}
+    by_name = {column.name: column for column in table.columns}
     for column in table.columns:
         match = re.fullmatch(r"next[ _.](.+)|(.+)[ _.]next(_\d+)?", column.name, re.IGNORECASE)
         if match is None or column in ignored:

@@ -174,7 +174,7 @@ def _require_figure(out: Path | None) -> None:
 
 def _show(report: Any, form: Format, out: Path | None = None) -> None:
     text = {Format.TABLE: report.__repr__, Format.JSON: report.to_json, Format.CSV: report.to_csv}[form]()
-    typer.echo(text.rstrip("\n"))
+    typer.echo(text)
     if out is not None:
         from jaxlb.reports import style
 

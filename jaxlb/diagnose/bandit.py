@@ -132,7 +132,7 @@ def _place(scaled: Scaled, epsilon: float, count: int, rank: int) -> dict[str, A
     }
 
 
-def _eluder(scaled: Scaled, alpha: float, rng: np.random.Generator) -> dict[str, int]:
+def _eluder(scaled: Scaled, alpha: float, rng: np.random.Generator) -> dict[str, Any]:
     """A chain among some of the rows is a chain of the whole table."""
     count, rank = len(scaled.rewards), scaled.whitening.shape[1]
     rows = np.arange(count) if count <= _CANDIDATES else rng.choice(count, _CANDIDATES, replace=False)

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxlb.reports.text import csv
+
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Report:
@@ -47,9 +49,8 @@ class Report:
         rows = []
         for quantity, whole in self.to_dict().items():
             for item, part in _entries(whole):
-                rows += [[quantity, *map(_inert, (item, field, value))] for field, value in _entries(part)]
-        table = pd.DataFrame(rows, columns=["quantity", "item", "field", "value"], dtype=object)
-        return table.to_csv(index=False, lineterminator="\n")
+                rows += [[quantity, item, *entry] for entry in _entries(part)]
+        return csv(pd.DataFrame(rows, columns=["quantity", "item", "field", "value"], dtype=object))
 
 
 def wrapped(text: str) -> str:
@@ -99,10 +100,3 @@ def _entries(value: Any) -> Iterable[tuple[Any, Any]]:
     if isinstance(value, dict):
         return value.items()
     return enumerate(value) if isinstance(value, list) else [("", value)]
-
-
-def _inert(cell: Any) -> Any:
-    formula = isinstance(cell, str) and (
-        cell.lstrip().startswith(tuple("=+-@")) or cell.startswith(("\t", "\r"))
-    )
-    return f"'{cell}" if formula else cell

@@ -72,7 +72,7 @@ def span(features: np.ndarray) -> Span:
         squares, directions = np.linalg.eigh(sum(block.T @ block for block in blocks()))
         if squares[0] > 1e-8 * squares[-1]:
             return Span(directions * np.sqrt(count / squares) / scales[:, None], scales)
-    triangle = np.zeros((0, dim))
+    triangle: Any = np.zeros((0, dim))
     for block in blocks():
         triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
     _, singular, rows = np.linalg.svd(triangle, full_matrices=False)
