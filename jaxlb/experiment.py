@@ -93,10 +93,15 @@ class Bound:
 
 @dataclass(frozen=True)
 class Rate:
-    """A growth law that summaries fit: samples ∝ base^parameter, or parameter^power."""
+    """A growth law that summaries fit: samples ∝ base^parameter, or parameter^power.
+
+    Attributes:
+        over: The least and the largest value at which the law is expected to hold, if not everywhere.
+    """
 
     parameter: str
     law: Literal["exponential", "power"] = "exponential"
+    over: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)

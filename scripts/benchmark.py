@@ -1,0 +1,52 @@
+"""Time jaxlb beside its baselines."""
+
+import os
+from importlib import import_module
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from jaxlb.cli import process
+
+NAMES = ("bandit", "scaling", "formulations", "mdp", "offline", "gap", "epsilon")
+
+
+def main(
+    benchmarks: Annotated[
+        list[str] | None, Argument(help=f"Some of {', '.join(NAMES)}. By default, all.")
+    ] = None,
+    device: Annotated[str, Option(help="cpu or gpu. Baselines always run on the CPU.")] = "cpu",
+) -> None:
+    """Run each benchmark and its baseline in this one process. Exits with 1 if a target is missed."""
+    for name in set(benchmarks or ()) - set(NAMES):
+        raise ValueError(f"unknown benchmark {name!r}; choose from {', '.join(NAMES)}")
+    os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # so that compile times are real
+
+    import jax
+
+    from jaxlb import machine
+    from jaxlb.reports import text
+    from jaxlb.sweeps.workers import find_devices, versions
+
+    if device == "cpu":
+        jax.config.update("jax_platforms", "cpu")
+    print(f"{versions()}, {find_devices(device)[0].device_kind}, {machine.cores()} cores", flush=True)
+    met = True
+    for name in benchmarks or NAMES:
+        lines = []
+        for timing in import_module(f"benchmarks.{name}").measure():
+            target = "" if timing.target is None else f"{'≤' if timing.ceiling else '≥'} {timing.target:g}"
+            cells = {"jaxlb": timing.ours, "against": timing.baseline, "ratio": f"{timing.ratio:.3g}"}
+            lines.append(
+                {name: timing.case}
+                | cells
+                | {"target": target + " MISSED" * (not timing.met), "": timing.note}
+            )
+            met &= timing.met
+        print(f"\n{text.table(lines)}", flush=True)
+    raise typer.Exit(0 if met else 1)
+
+
+if __name__ == "__main__":
+    process.script(main)

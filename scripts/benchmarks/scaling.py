@@ -1,0 +1,34 @@
+"""How the cost of `max-width` grows with the dimension, the runs and the actions."""
+
+from collections.abc import Iterator
+
+from benchmarks.bandit import pace
+from benchmarks.timing import Timing, peak_memory_of
+from jaxlb import machine
+
+ABOUT_TEN = 11
+
+
+def measure() -> Iterator[Timing]:
+    small = {"actions": 1024, "dim": 16, "z": 0.2, "budget": 48, "runs": 128}
+    early = small | {"budget": 64, "runs": 32}
+    for case, before, after, more_steps, target in (
+        (
+            "a step at d = 512 against d = 64, first 64 trials",
+            early | {"dim": 64},
+            early | {"dim": 512},
+            1,
+            8,
+        ),
+        ("1,280 runs against 128", small, small | {"runs": 1280}, 10, ABOUT_TEN),
+        ("10,240 actions against 1,024", small, small | {"actions": 10240}, 1, ABOUT_TEN),
+    ):
+        slow, quick = pace(**after)[0], pace(**before)[0]
+        costs = f"{1e6 / slow:.0f} µs a step", f"{1e6 / quick:.0f} µs a step"
+        yield Timing(case, *costs, more_steps * quick / slow, target, ceiling=True)
+
+    code = "import jaxlb; jaxlb.sweep('bandit', actions=1024, dim=16, z=0.2, budget=4, runs={})"
+    many, few = peak_memory_of(code.format(10_000)), peak_memory_of(code.format(1000))
+    yield Timing(
+        "peak memory, 10,000 runs against 1,000", machine.readable(many), machine.readable(few), many / few
+    )

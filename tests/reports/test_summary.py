@@ -1,0 +1,83 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import jaxlb
+import toy
+from jaxlb import intervals
+from jaxlb.reports import complexity
+
+
+@given(st.integers(1, 300), st.sampled_from([0.1, 0.5, 0.9, 0.99]), st.integers(1, 3))
+def test_decisive_counts_are_clopper_pearsons(runs, level, picks):
+    few, many = intervals.decisive_counts(runs, level, picks)
+    for wins in {max(few - 1, 0), few, many - 1, min(many, runs)}:
+        low, high = stats.binomtest(wins, runs).proportion_ci(1 - 0.05 / picks)
+        assert (wins < few, wins >= many) == (high < level, low > level)
+
+
+def test_the_upper_end_needs_36_runs():
+    assert [complexity.quantile(np.arange(1.0, runs + 1), 0.9).high for runs in (35, 36)] == [math.inf, 36]
+
+
+def test_the_interval_covers_an_exact_law():
+    """`uniform` on `needle` takes a number of trials that is uniform on 1..K."""
+    repeats, runs = 400, 60
+    rows = jaxlb.sweep(
+        "bandit", instance="needle", actions=128, dim=16, epsilon=0.25, learner="uniform", runs=repeats * runs
+    )
+    found = [
+        complexity.quantile(costs, 0.9)
+        for costs in rows.runs["samples"].to_numpy(float).reshape(repeats, runs)
+    ]
+    coverage = np.mean([each.low <= math.ceil(0.9 * 128) <= each.high for each in found])
+    assert coverage >= 0.95 - 2 * math.sqrt(0.95 * 0.05 / repeats)
+    assert np.median([each.high - each.low for each in found]) < 0.2 * 128
+
+
+def test_censored_runs_are_never_averaged_in():
+    results = jaxlb.sweep(toy.boxes, bits=6, budget=32, runs=300)
+    (line,), stopped = results.summary().itertuples(), results.runs.query("secret < 32")
+    assert line.complexity == math.inf and line.censored == pytest.approx(1 - len(stopped) / 300)
+    assert line.mean == pytest.approx(stopped["secret"].mean() + 1) and line.wrong == 0
+    assert results.summary(level=0.3)["complexity"].item() == np.sort(results.runs["secret"])[89] + 1
+    assert "> 32" in results.report() and "*: the mean of the runs that stopped" in results.report()
+
+
+def test_failed_and_wrong_runs_are_reported_apart():
+    hasty = replace(toy.walk, name="hasty", act=lambda key, public, state: (0, True))
+    broken = replace(toy.walk, name="broken", act=lambda key, public, state: (-1, False))
+    summary = jaxlb.sweep(toy.boxes, bits=30, learner=[hasty, broken], runs=5).summary()
+    assert summary[["wrong", "censored", "failed"]].to_numpy().tolist() == [[1, 0, 0], [0, 0, 1]]
+
+
+def test_the_adversarys_worst_pick_counts_and_quantile_theory_keeps_to_its_level():
+    results = jaxlb.sweep(toy.boxes, bits=4, shift=[0, 9], runs=100)
+    alone = jaxlb.sweep(toy.boxes, bits=4, shift=9, runs=100).summary()
+    assert results.summary()[["complexity", "mean"]].equals(alone[["complexity", "mean"]])
+    assert "law" in results.summary() and "law" not in results.summary(level=0.5)
+
+
+@pytest.mark.parametrize(("learner", "statistic"), [("walk", "complexity"), ("walk", "mean"), ("scan", None)])
+def test_a_fitted_base_covers_the_true_one(learner, statistic):
+    results = jaxlb.sweep(toy.boxes, bits=range(6, 12), learner=learner, runs=300)
+    (fit,) = results.rates(statistic=statistic, over=(7, 20)).itertuples()
+    assert 1.85 < fit.rate_low <= 2 <= fit.rate_high < 2.15 and (fit.fitted_from, fit.fitted_to) == (7, 11)
+
+
+def test_censored_points_are_left_out_of_a_fit():
+    assert jaxlb.sweep(toy.boxes, bits=range(3, 9), budget=64).rates()["fitted_to"].item() == 6
+
+
+def test_a_difference_is_paired():
+    """Starting 5 boxes later saves exactly 5 on every instance, which no unpaired interval could see."""
+    later = replace(toy.walk, name="later", settings={"first": 5})
+    (line,) = jaxlb.sweep(toy.boxes, bits=8, shift=5, learner=["walk", later]).differences().itertuples()
+    assert (line.learner, line.versus) == ("later", "walk")
+    assert line.complexity_difference_low == line.complexity_difference_high == -5
+    assert [line.mean_difference_low, line.mean_difference_high] == pytest.approx([-5, -5])

@@ -1,0 +1,197 @@
+import json
+import threading
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import jaxlb
+import toy
+from jaxlb import api, catalogue
+from jaxlb.problems import bandit
+from jaxlb.sweeps import groups, program
+from jaxlb.sweeps.plan import Options
+
+BANDIT = {
+    "actions": 256,
+    "dim": 4,
+    "epsilon": [0.01, 0.04, 0.3],
+    "learner": ["max-width", "greedy"],
+    "runs": 50,
+}
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return jaxlb.sweep("bandit", **BANDIT).runs
+
+
+def assert_same(left, right):
+    assert_frame_equal(left, right, check_exact=False, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"batch_size": 1},
+        {"batch_size": 37},
+        {"epsilon": [0.3, 0.04, 0.01]},
+        {"mapping": "vmap", "batch_size": 128},
+    ],
+)
+def test_rows_do_not_depend_on_batches_order_or_mapping(plain, change):
+    assert_same(jaxlb.sweep("bandit", **BANDIT | change).runs, plain)
+
+
+def test_a_folder_is_extended_and_resumed(plain, tmp_path):
+    jaxlb.sweep("bandit", **BANDIT | {"runs": 7, "epsilon": 0.04, "learner": "greedy"}, out=tmp_path)
+    assert_same(jaxlb.sweep("bandit", **BANDIT, out=tmp_path).runs, plain)
+    parts = set(tmp_path.glob("runs/*"))
+    assert_same(jaxlb.sweep("bandit", **BANDIT, out=tmp_path).runs, plain)
+    assert set(tmp_path.glob("runs/*")) == parts
+    assert_same(jaxlb.load(tmp_path).runs, plain)
+    assert len(pd.read_parquet(tmp_path / "runs")) == len(plain)
+
+
+def test_the_callers_settings_change_no_row_and_are_left_alone(plain):
+    with jax.enable_x64(False), jax.default_prng_impl("rbg"), jax.threefry_partitionable(False):
+        before = dict(jax.config.values)
+        assert_same(jaxlb.sweep("bandit", **BANDIT).runs, plain)
+        assert dict(jax.config.values) == before and jnp.zeros(1).dtype == np.float32
+
+
+def test_twenty_values_of_epsilon_compile_once(monkeypatch):
+    traces, compiled, compile_ = [], [], jax.stages.Lowered.compile
+    monkeypatch.setattr(jax.stages.Lowered, "compile", lambda self: compiled.append(1) or compile_(self))
+    greedy = bandit.LEARNERS["greedy"]
+    counted = replace(greedy, init=lambda *arguments: traces.append(1) or greedy.init(*arguments))
+    for start in (0.001, 0.002):
+        jaxlb.sweep(
+            "bandit", actions=16, dim=2, epsilon=np.geomspace(start, 0.5, 20), learner=counted, runs=3
+        )
+    assert (len(traces), len(compiled)) == (1, 1)
+
+
+def test_learners_meet_the_same_instances_and_seeds_differ():
+    runs = jaxlb.sweep(toy.boxes, bits=20, learner=["walk", "scan"], budget=1, runs=20).runs
+    secrets = runs.pivot(index="run", columns="learner", values="secret")
+    assert (secrets["walk"] == secrets["scan"]).all() and secrets["walk"].is_unique
+    assert not set(jaxlb.sweep(toy.boxes, bits=20, budget=1, runs=20, seed=2**32 - 1).runs["secret"]) & set(
+        runs["secret"]
+    )
+
+
+def test_capacity_is_the_largest_budget():
+    keeper = replace(
+        toy.walk, init=lambda key, public, settings, budget: {"box": public.capacity, "found": True}
+    )
+    problem = toy.boxes.problem
+    scored = replace(
+        toy.boxes, problem=lambda *a: replace(problem(*a), score=lambda box: {"success": True, "box": box})
+    )
+    assert set(jaxlb.sweep(scored, learner=keeper, budget=[3, 11], runs=1).runs["box"]) == {11}
+
+
+def test_a_history_too_large_for_memory_is_refused():
+    keeper = replace(
+        toy.walk, init=lambda k, public, s, b: {"box": 0, "found": False, "all": jnp.zeros(public.capacity)}
+    )
+    with pytest.raises(ValueError, match="budget = 1000000000000 would need about"):
+        jaxlb.sweep(toy.boxes, learner=replace(keeper, observe=lambda p, s, q, a: s), budget=10**12)
+
+
+def test_settings_are_an_axis_with_one_spelling():
+    runs = jaxlb.sweep(toy.boxes, bits=0, shift=3, settings={"first": [0, 2, 2.0]}, runs=1).runs
+    assert [(json.loads(row.settings), row.samples) for row in runs.itertuples()] == [
+        ({"first": 0}, 4),
+        ({"first": 2}, 2),
+    ]
+
+
+def only_group(experiment, **parameters):
+    plan = api.make_plan(experiment, parameters, Options())
+    return groups.gather(
+        plan.experiment, plan.fixed + [cells[0].at(8) for cells in plan.searches], "float64"
+    )[0]
+
+
+def test_batches_fill_all_points_run_by_run():
+    group = only_group(toy.boxes, bits=[1, 2, 3])
+    stored = {group.cells[1].identity: np.array([0, 2])}
+    backlog = groups.Backlog(group, {cell.identity: 4 for cell in group.cells}, stored, 6, None, 1)
+    batch = backlog.take(1.0, 1)
+    assert list(zip(batch.runs, batch.cells, strict=True)) == [(0, 0), (0, 2), (1, 0), (1, 1), (1, 2), (2, 0)]
+
+
+@pytest.mark.parametrize("lanes", [None, 64])
+def test_most_steps_belong_to_unfinished_runs(lanes):
+    """Stopping times run from 1 to 1,024, and most are short."""
+    group = only_group(toy.boxes, bits=range(11))
+    runs = np.arange(64 * program.RUNS_PER_LANE)
+    batch = groups.Batch(group, runs % 11, runs, lanes)
+    work = program.program(group.traced, lanes)(batch.values(0), None, jax.devices()[0])
+    assert (work.columns["samples"] == work.columns["secret"] + 1).all()
+    assert work.useful_steps == work.columns["samples"].sum() >= 0.8 * work.computed_steps
+
+
+@pytest.mark.parametrize("mapping", ["map", "vmap"])
+def test_a_batch_out_of_memory_is_halved(mapping, monkeypatch):
+    options = {"bits": [2, 3], "runs": 64, "batch_size": 128, "mapping": mapping}
+    whole, sizes, call = jaxlb.sweep(toy.boxes, **options).runs, [], program.Program.__call__
+
+    def cramped(self, values, *rest, limit=40):
+        sizes.append(len(values["run"]))
+        if sizes[-1] > limit:
+            raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory")
+        return call(self, values, *rest)
+
+    monkeypatch.setattr(program.Program, "__call__", cramped)
+    assert_same(jaxlb.sweep(toy.boxes, **options).runs, whole)
+    assert sizes[:2] == [128, 64] and sizes[-1] == 32
+    monkeypatch.setattr(program.Program, "__call__", lambda *arguments: cramped(*arguments, limit=0))
+    with pytest.raises(ValueError, match="ran out of memory"):
+        jaxlb.sweep(toy.boxes, **options)
+
+
+def test_a_long_run_can_be_cancelled():
+    group, cancel = only_group(toy.boxes, bits=40), threading.Event()
+    batch = groups.Batch(group, np.zeros(1, int), np.zeros(1, int), None)
+    threading.Timer(0.5, cancel.set).start()
+    with pytest.raises(program.CancelledError):
+        program.program(group.traced, None)(batch.values(0), None, jax.devices()[0], cancel)
+
+
+@pytest.mark.parametrize(
+    ("name", "learner"),
+    [(name, learner.name) for name in catalogue.NAMES for learner in catalogue.experiment(name).learners],
+)
+def test_every_batch_program_lowers_for_cuda(name, learner):
+    special = {("tree", "max-width"): {"features": "value"}, ("tree", "lsvi"): {"features": "value"}}
+    special[("hypercube", "lsvi")] = {"coordinates": 4, "rounds": 2}
+    group = only_group(name, learner=learner, **special.get((name, learner), {}))
+    runner = program.Program(group.traced, 8)
+    values = groups.Batch(group, np.zeros(1, int), np.zeros(1, int), 8).values(0)
+    leaves, layout = jax.tree.flatten(runner.arguments(values, group.shared))
+    flat = jax.jit(lambda *leaves: jax.tree.leaves(runner.function(*jax.tree.unflatten(layout, leaves))))
+    assert jax.export.export(flat, platforms=["cuda"])(*leaves).platforms == ("cuda",)
+
+
+@pytest.mark.parametrize("jit", [True, False])
+def test_replay_gives_the_run_again(jit):
+    seen = []
+    watched = replace(
+        toy.walk, observe=lambda p, s, box, a: seen.append(box) or toy.walk.observe(p, s, box, a)
+    )
+    results = jaxlb.sweep(toy.boxes, bits=3, runs=4)
+    row = results.runs.loc[results.runs["samples"].idxmax()]
+    again = results.replay(row, learner=watched, jit=jit)
+    assert (
+        again.queries.tolist() == list(range(row["samples"]))
+        and again.answers.sum() == again.answers[-1] == 1
+    )
+    assert again.row["samples"] == row["samples"] and again.recommendation == row["secret"]
+    assert isinstance(seen[0], jax.core.Tracer) == jit

@@ -1,0 +1,133 @@
+import multiprocessing
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import jax
+import pytest
+from distributed import Client, LocalCluster
+from pandas.testing import assert_frame_equal
+
+import commands
+import jaxlb
+import toy
+from jaxlb import machine
+
+SWEEP = {"bits": [3, 6], "learner": ["walk", "scan"], "runs": 40}
+
+
+def python(code, **environment):
+    ended = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | environment
+    )
+    assert ended.returncode == 0, ended.stderr
+    return ended.stdout
+
+
+@pytest.mark.parametrize(
+    "pool",
+    [lambda: ThreadPoolExecutor(2), lambda: ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))],
+    ids=["threads", "spawn"],
+)
+def test_an_executor_gives_the_local_rows(pool):
+    needle = {
+        "instance": "needle",
+        "actions": 128,
+        "dim": 16,
+        "epsilon": 0.25,
+        "learner": "uniform",
+        "runs": 20,
+    }
+    with pool() as executor:
+        assert_frame_equal(
+            jaxlb.sweep(toy.boxes, **SWEEP, executor=executor).runs, jaxlb.sweep(toy.boxes, **SWEEP).runs
+        )
+        assert_frame_equal(
+            jaxlb.sweep("bandit", **needle, executor=executor).runs, jaxlb.sweep("bandit", **needle).runs
+        )
+
+
+def test_a_pool_that_forks_is_refused():
+    with (
+        ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool,
+        pytest.raises(ValueError, match="spawn"),
+    ):
+        jaxlb.sweep(toy.boxes, executor=pool)
+
+
+def test_dask_runs_a_users_file_and_survives_a_killed_worker(tmp_path):
+    file, out, killed = shutil.copy(toy.__file__, tmp_path / "mine.py"), tmp_path / "out", []
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with (
+        LocalCluster(**options, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster,
+        Client(cluster) as client,
+    ):
+        pids = client.run(os.getpid)
+
+        def kill_a_busy_worker():
+            while not killed:
+                busy = [worker for worker, tasks in client.processing().items() if tasks]
+                if busy and any(out.glob("runs/part-*")):
+                    os.kill(pids[busy[0]], signal.SIGKILL)
+                    killed.append(busy[0])
+                time.sleep(0.01)
+
+        threading.Thread(target=kill_a_busy_worker, daemon=True).start()
+        flags = "--bits", 15, "--runs", 400, "--batch-size", 4, "--learner", f"{file}:walk", "--out", out
+        ended = commands.run("sweep", f"{file}:boxes", *flags, "--scheduler", cluster.scheduler_address)
+    assert ended.status == 0 and killed
+    assert_frame_equal(jaxlb.load(out).runs, jaxlb.sweep(toy.boxes, bits=15, runs=400).runs)
+
+
+DEVICES = """
+import os, threading, jaxlb
+from jaxlb.sweeps.program import Program
+os.sched_setaffinity(0, list(os.sched_getaffinity(0))[:{cores}])
+devices, threads, call = set(), set(), Program.__call__
+def watched(self, values, shared, device, cancel):
+    devices.add(device.id), threads.add(threading.get_ident())
+    return call(self, values, shared, device, cancel)
+Program.__call__ = watched
+runs = jaxlb.sweep("bandit", actions=32, dim=4, learner="design", runs=60, batch_size=5).runs
+print(len(devices), len(threads), runs["samples"].tolist())
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+@pytest.mark.parametrize("cores", [1, 2])
+def test_every_device_is_used_and_only_the_cores_given(cores):
+    """`design` calls LAPACK, which is where several devices at once could deadlock."""
+    printed = python(
+        DEVICES.format(cores=cores), XLA_FLAGS="--xla_force_host_platform_device_count=3", JAX_PLATFORMS="cpu"
+    )
+    samples = jaxlb.sweep("bandit", actions=32, dim=4, learner="design", runs=60).runs["samples"].tolist()
+    assert printed.strip() == f"3 {min(cores, machine.cores())} {samples}"
+
+
+@pytest.mark.skipif(jax.default_backend() == "gpu", reason="there is a GPU")
+def test_asking_for_a_gpu_never_falls_back():
+    with pytest.raises(ValueError, match="device gpu .* finds none"):
+        jaxlb.sweep(toy.boxes, device="gpu")
+
+
+CACHE = """
+import atexit, sys, jax.monitoring, jaxlb.cli.main
+events = []
+jax.monitoring.register_event_listener(lambda event, **_: events.append(event.rpartition("/")[2]))
+atexit.register(lambda: print(events.count("cache_hits"), events.count("cache_misses")))
+sys.argv = "jaxlb sweep bandit --actions 8 --dim 2 --learner uniform --runs 2".split()
+jaxlb.cli.main.main()
+"""
+
+
+def test_a_second_process_hits_the_compilation_cache(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("JAX_") and "CACHE" in name]:
+        monkeypatch.delenv(name)
+    home = {"XDG_CACHE_HOME": str(tmp_path), "HOME": str(tmp_path)}
+    (no_hits, compiled), (hits, misses) = (map(int, python(CACHE, **home).split()[-2:]) for _ in range(2))
+    assert no_hits == 0 < compiled == hits and misses == 0
