@@ -158,3 +158,11 @@ def test_the_figure_has_every_learner(exact):
 def test_bad_input(x, reward, options, cause):
     with pytest.raises(ValueError, match=cause):
         fit(x, reward, **options)
+
+
+def test_a_large_table_is_played_in_samples():
+    x = np.random.default_rng(2).normal(size=(5000, 3))
+    report = fit(x, x @ [3, -1, 2], regret=True, learners="max-width", sample=60, runs=8, trials=20)
+    assert (report.actions, report.actions_per_run) == (5000, 60)
+    assert report.regret["simple"][19] <= report.tolerance
+    assert "60 rows drawn at random" in " ".join(str(report).split())
