@@ -18,6 +18,7 @@ import numpy as np
 from jaxlb.access.simulator import Tally
 from jaxlb.kernels.assumptions import features_at
 from jaxlb.learner import Learner
+from jaxlb.precision import warn_if_narrowed
 from jaxlb.problem import Public
 
 
@@ -29,7 +30,8 @@ class Evaluation(NamedTuple):
 
 def estimate(features: Any, policy: Any, initial: Any, data: Tally, ridge: Any = 0.0) -> jax.Array:
     """The policy's estimated value from the start, given the answer to an offline query."""
-    features = jnp.asarray(features)
+    warn_if_narrowed(features, policy, initial, data.rewards)
+    features, data = jnp.asarray(features), jax.tree.map(jnp.asarray, data)
     policy = jnp.broadcast_to(policy, data.rewards.shape)
 
     def backward(later: jax.Array, level: jax.Array) -> tuple[jax.Array, None]:

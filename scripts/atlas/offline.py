@@ -14,22 +14,22 @@ from jaxlb.problems import offline
 from jaxlb.problems.offline import theory
 from jaxlb.reports import style
 
-DIM, LONGEST = 8, 12
+DIM, LONGEST = 8, 20  # a long span of horizons pins the base down with few runs
 FITTED = (4, np.inf)  # the horizons at which (d/2)^H is large
 BUDGETS = {"lspe": 21.6, "likelihood-ratio": 6.57}  # in units of (d/2)^H
-MANY = [2, 4, 6, 8, 10, LONGEST]
+MANY = [2, 4, 8, 12, 16, LONGEST]
 
 # Each curve's point, then its runs and horizons by size. A curve with none is left out.
 CURVES = {
-    "lspe": ({}, {"quick": (50, [4, LONGEST]), "default": (200, [4, 8, LONGEST]), "full": (2000, MANY)}),
+    "lspe": ({}, {"quick": (50, [4, LONGEST]), "default": (100, [4, 12, LONGEST]), "full": (2000, MANY)}),
     "test": ({"learner": "likelihood-ratio"}, {"default": (200, [4, LONGEST]), "full": (2000, MANY)}),
     "on-policy": (
         {"coverage": 1, "noise": 1},
-        {"quick": (50, [4, LONGEST]), "default": (100, [4, 8, LONGEST]), "full": (2000, MANY)},
+        {"quick": (50, [4, LONGEST]), "default": (50, [4, 12, LONGEST]), "full": (2000, MANY)},
     ),
     "covered": ({"coverage": 0.2}, {"full": (2000, MANY)}),
     "dim-4": ({"dim": 4}, {"full": (1000, [4, 8, 16, 24, 32])}),
-    "dim-16": ({"dim": 16}, {"full": (1000, [4, 8, LONGEST])}),
+    "dim-16": ({"dim": 16}, {"full": (1000, [4, 8, 13])}),
 }
 LABELS = {
     "lspe": "LSPE",
@@ -48,7 +48,7 @@ def measure(folder: Path, size: Size) -> None:
     points = [
         {"learner": name, "budget": round(BUDGETS[name] * theory.growth(DIM, LONGEST))} for name in learners
     ]
-    runs = {"quick": 300, "default": 2000, "full": 50_000}[size]
+    runs = {"quick": 300, "default": 1000, "full": 50_000}[size]
     jaxlb.sweep("offline", runs=runs, out=folder / "fixed", points=points, dim=DIM, horizon=LONGEST)
     keep(folder / "checks.parquet", lambda: jaxlb.check("offline", dim=DIM, horizon=4))
 
@@ -142,7 +142,7 @@ def sketch() -> Figure:
     in_data = np.broadcast_to(drawn.distribution > 0, shape)
     options = {"names": ["1", "2", "★"], "actions": ["action a1", "action a2"], "highlight": in_data}
     draw_mdp(ax, drawn.mdp, states=np.ones(shape[:2], bool), **options)
-    ax.set(title="d = 4, H = 3, worth 1. The data cover the coloured pairs.", ylabel="state")
+    ax.set(title="d = 4, H = 3, worth 1; data in colour", ylabel="state")
     return made
 
 

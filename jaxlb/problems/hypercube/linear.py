@@ -65,9 +65,16 @@ def _sigma(coordinates: int) -> jax.Array:
     return by_size[_subsets(coordinates)[1]]
 
 
+def _subsets(coordinates: int) -> tuple[jax.Array, jax.Array]:
+    """The members of each subset, [4,d], padded with p, and its size, [d].
+
+    The barrier keeps XLA from folding these constants, which takes seconds when d is in the millions.
+    """
+    return jax.lax.optimization_barrier(_list_subsets(coordinates))
+
+
 @lru_cache(maxsize=8)
-def _subsets(coordinates: int) -> tuple[np.ndarray, np.ndarray]:
-    """The members of each subset, [4,d], padded with p, and its size, [d]."""
+def _list_subsets(coordinates: int) -> tuple[np.ndarray, np.ndarray]:
     padded = (
         subset + (coordinates,) * (DEGREE - size)
         for size in range(DEGREE + 1)

@@ -57,7 +57,7 @@ def queries_per_trip(point: Point) -> int:
 def bounds(point: Point, level: float) -> list[Bound]:
     cube, found = Cube(point["coordinates"], point["rounds"]), []
     if point["rewards"] == "sampled" and (least := floor(cube, point["tolerance"], level)):
-        found.append(Bound("floor", least, "floor for every planner"))
+        found.append(Bound("floor", least, "floor for every planner on sampled rewards"))
     if point["learner"] == "ball-search" and level < 1:
         each, label = queries_per_trip(point), "geometric law"
         found.append(Bound("geometric", each * search_quantile(cube, level), label, "exact"))

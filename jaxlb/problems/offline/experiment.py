@@ -46,8 +46,6 @@ def _ceiling(point: Point, learner: Learner) -> int:
     return math.ceil(min(100 * scale / min(point["tolerance"], 0.5) ** 2, LARGEST_BUDGET))
 
 
-_HORIZONS = [2, 4, 8, 12]
-
 EXPERIMENT = Experiment(
     "offline",
     parameters=(
@@ -72,7 +70,8 @@ EXPERIMENT = Experiment(
     rates=(Rate("horizon"), Rate("dim", "power")),
     axes=("horizon", "dim", "coverage"),
     default_sweep=(
-        {"horizon": _HORIZONS, "learner": ["lspe", "likelihood-ratio"]},
-        {"horizon": _HORIZONS, "learner": "lspe", "coverage": 1.0, "noise": 1},
+        {"horizon": [2, 4, 8]},
+        {"horizon": [2, 8], "learner": "likelihood-ratio"},
+        {"horizon": [2, 4, 8], "coverage": 1.0, "noise": 1},
     ),
 )
