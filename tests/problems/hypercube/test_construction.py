@@ -198,7 +198,7 @@ def test_the_floor():
     sizes = [(8, 8), (24, 8), (32, 24), (48, 32), (64, 44)]
     floors = [round(theory.floor(Cube(*size), 0.05, 0.9)) for size in sizes]
     assert floors == pytest.approx([3, 6, 195, 1600, 22000], rel=0.03)  # known to two digits
-    assert theory.floor(Cube(48, 3), 0.05, 0.9) == 0
+    assert theory.floor(Cube(48, 2), 0.05, 0.9) == 0  # g(12)² = 0.61 is more than some secrets are worth
 
 
 @pytest.mark.parametrize(
