@@ -12,7 +12,7 @@ def main(
     full: Annotated[bool, Option("--full", help="The fine grid, with five times the runs.")] = False,
     out: Annotated[Path, Option(help="Where the picture and its rows go.")] = Path("figures"),
 ) -> None:
-    """Draw the phase diagram, and print where each learner's transition lies. The same command again resumes."""
+    """Draw the phase diagram, and print where each learner's transition lies. Run it again to resume."""
     with process.resumable(out):
         from atlas import phase_diagram, render
         from atlas.entry import Size
@@ -21,9 +21,7 @@ def main(
         print("Measuring the plane ...", flush=True)
         render.render(phase_diagram.ENTRY, out, size, sketch=False)
     rows = render.rows(phase_diagram.ENTRY, out, size)
-    print(
-        f"{phase_diagram.describe(rows)}\n\nWrote {out / 'phase-diagram.png'} and .pdf. The rows are in {rows}."
-    )
+    print(f"{phase_diagram.describe(rows)}\n\nWrote {out / 'phase-diagram.png'} and .pdf. Rows: {rows}")
 
 
 if __name__ == "__main__":

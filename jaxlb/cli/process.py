@@ -5,9 +5,11 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
+
+import typer
 
 from jaxlb import runtime
 
@@ -59,3 +61,11 @@ def resumable(folder: Any) -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def script(main: Callable[..., None]) -> None:
+    """Run a function as a script whose flags are its arguments."""
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.command()(main)
+    with command():
+        app()

@@ -49,7 +49,9 @@ def draw(
         at = [places[case.values[x]] for case in curve]
         y, low, high = np.array([height(case, statistic, level) for case in curve]).T
         budgets = [case.values["budget"] for case in curve]
-        style.measured(ax, at, y, low, high, label=style.plain(name), series=series, budget=budgets)
+        style.measured(
+            ax, at, y, low, high, label=style.plain(textwrap.fill(name, 56)), series=series, budget=budgets
+        )
         if isinstance(curve[0].values[x], str):
             ax.lines[-1 - bool(np.isinf(y).any())].set_linestyle("")
         lines: dict[str, list[tuple[float, float]]] = {}
@@ -115,7 +117,9 @@ def _names(curves: Sequence[Sequence[Case]], x: str) -> tuple[list[str], dict[st
             for name, _ in curve[0].chosen(x)
             if name in chosen & values.keys() - common.keys()
         }
-        who = labels.learner(values["learner"], values["settings"]) if "learner" in values else "measured"
+        who, rivals = values.get("learner", "measured"), [curve[0].values for curve in curves]
+        settings = [rival["settings"] for rival in rivals if rival["learner"] == who]
+        who = labels.learner(who, values.get("settings", "{}"), settings)
         names.append(", ".join(filter(None, [who, labels.assignments(own)])))
     return names, common
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 
@@ -17,9 +17,11 @@ def number(value: Any) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e10 else f"{value:.4g}"
 
 
-def learner(name: str, settings: str) -> str:
-    """A learner's name, with its settings if it has any."""
-    chosen = assignments(json.loads(settings))
+def learner(name: str, settings: str, rivals: Sequence[str] | None = None) -> str:
+    """A learner's name with its settings, or only those that tell it from the settings of some `rivals`."""
+    own, others = json.loads(settings), [json.loads(rival) for rival in rivals or ()]
+    told = [key for key in own if rivals is None or any(other.get(key) != own[key] for other in others)]
+    chosen = assignments({key: own[key] for key in told})
     return f"{name} ({chosen})" if chosen else name
 
 

@@ -24,7 +24,7 @@ def paint(ax: Axes, x: Any, y: Any, value: Any, norm: Normalize) -> QuadMesh:
     value, across, up = np.asarray(value, float), _edges(xs), _edges(ys)
     image = np.full((len(ys), len(xs)), np.nan)
     image[row, column] = np.maximum(value, norm.vmin or 0)
-    mesh = ax.pcolormesh(across, up, np.ma.masked_invalid(image), norm=norm, cmap="cividis", rasterized=True)
+    mesh = ax.pcolormesh(across, up, np.ma.masked_invalid(image), norm=norm, cmap="viridis", rasterized=True)
     for i, j in zip(column[np.isinf(value)], row[np.isinf(value)], strict=True):
         ax.add_patch(Rectangle((across[i], up[j]), across[i + 1] - across[i], up[j + 1] - up[j], **_CENSORED))
     ax.plot(xs[column[np.isnan(value)]], ys[row[np.isnan(value)]], "x", color="0.3")

@@ -103,13 +103,14 @@ def formula(ax: Axes, x: Any, y: Any, *, label: str, series: int = 0) -> None:
     ax.plot(x, y, color=colour, linewidth=0.8, dashes=dashes, marker=marker, markersize=20, label=label)
 
 
-def legend(ax: Axes, columns: int = 1) -> None:
+def legend(ax: Axes, columns: int = 1, censored: str = "more than the budget") -> None:
     """Put the legend under the axes, where it hides nothing, with an entry for censored points if any."""
     handles, _ = ax.get_legend_handles_labels()
     if any(line.get_gid() == "censored" for line in ax.lines):
-        label = "more than the budget"
-        handles.append(Line2D([], [], ls="", marker="^", color="0.3", markerfacecolor="white", label=label))
-    below = mpl.transforms.offset_copy(ax.transAxes, ax.get_figure(root=True), y=-28, units="points")
+        handles.append(
+            Line2D([], [], ls="", marker="^", color="0.3", markerfacecolor="white", label=censored)
+        )
+    below = mpl.transforms.offset_copy(ax.transAxes, ax.get_figure(root=True), y=-32, units="points")
     ax.legend(
         handles=handles,
         loc="upper left",

@@ -54,12 +54,13 @@ def rates(
     lines = []
     for rate in manifest["rates"]:
         name, exponential = rate["parameter"], rate["law"] == "exponential"
+        first, last = over or rate["over"] or (-np.inf, np.inf)
         for curve in along(cases, name):
             used = "complexity" if curve[0].searched else statistic
             kept = [
                 case
                 for case in curve
-                if (over is None or over[0] <= case.values[name] <= over[1])
+                if first <= case.values[name] <= last
                 and (exponential or case.values[name] > 0)
                 and 0 < _value(case, used, level) < np.inf
             ]
@@ -81,8 +82,8 @@ def rates(
             lines.append(
                 line | dict(zip(_with_interval("rate"), np.exp(fit) if exponential else fit, strict=True))
             )
-    last = ["parameter", "law", "statistic", *_with_interval("rate"), "fitted_from", "fitted_to"]
-    return pd.DataFrame(lines, columns=[*named(manifest, "parameter"), *last])
+    columns = ["parameter", "law", "statistic", *_with_interval("rate"), "fitted_from", "fitted_to"]
+    return pd.DataFrame(lines, columns=[*named(manifest, "parameter"), *columns])
 
 
 def differences(manifest: Mapping[str, Any], cases: Sequence[Case], level: float) -> pd.DataFrame:

@@ -53,7 +53,10 @@ def one_by_one(stages: Stages, pool: Pool, queue: Any, count: Any, shared: Any, 
             lambda run: stages.advance(world, run, values, shared),
             run,
         )
-        row, steps = stages.end(world, run, values, shared), run.steps - before
+        row = jax.lax.cond(
+            run.done, lambda: stages.end(world, run, values, shared), lambda: _take(pool.rows, pool.finished)
+        )
+        steps = run.steps - before
         return pool._replace(
             world=world,
             run=run,

@@ -1,4 +1,4 @@
-"""Theorems 1 and 2: the (ε, d) plane of misspecified linear bandits, and where each learner's transition lies."""
+"""Theorems 1 and 2: the bandit's (ε, d) plane, and where each learner's transition lies."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -62,7 +62,7 @@ def measure(folder: Path, size: Size) -> None:
 
 
 def cells(folder: Path) -> pd.DataFrame:
-    """The summary on `masked`, with a `task` column. Finding is scored by `found_at` in place of `samples`."""
+    """The summary on `masked`, with a `task` column. Finding is scored by `found_at`, not `samples`."""
     results = jaxlb.load(folder)
     summary, point = results.summary().query("instance == 'masked'"), ["actions", "dim", "epsilon"]
     summary = summary.assign(task=summary["learner"].replace({"max-width": CERTIFY}))
@@ -78,7 +78,7 @@ def cells(folder: Path) -> pd.DataFrame:
 def transitions(table: pd.DataFrame) -> pd.DataFrame:
     """The z at which each task turns hard, for each K and d.
 
-    For `max-width`, `low` is the last z of the grid where 90% of runs succeed within the budget, and `high` is
+    For `max-width`, `low` is the last z of the grid where 90% of runs succeed in the budget, and `high` is
     the next. For the others it is where the mean passes K/4, half of blind search, with its 95% interval.
     """
     lines = []
@@ -143,19 +143,21 @@ def judge(folder: Path) -> list[Verdict]:
         ),
         Verdict(
             f"Condition (4): max-width certifies if z ≤ {theory.EASY_Z}",
-            f"it certifies up to a z between {certify['low'].min():.3f} and {certify['high'].max():.3f}, at every d",
+            f"at every d, up to a z between {certify['low'].min():.3f} and {certify['high'].max():.3f}",
             f"{certify['low'].min() / theory.EASY_Z:.0f} times or more",
             bool(certify["low"].min() >= theory.EASY_Z),
         ),
         Verdict(
-            f"Theorem 1: on needle, every learner needs a mean of {needle['theorem_1_mean']:.1f} trials (K = {needle['actions']})",
+            f"Theorem 1: on needle, every learner needs a mean of {needle['theorem_1_mean']:.1f} trials "
+            f"(K = {needle['actions']})",
             f"version-space: {needle['mean']:.1f} [{needle['mean_low']:.1f}, {needle['mean_high']:.1f}]",
             "tight",
             bool(needle["mean_high"] >= needle["theorem_1_mean"]),
         ),
         Verdict(
             f"Condition (3): features can be useless from z = {hard:.2f} (K = {ACTIONS})",
-            f"version-space needs K/4 trials from z = {last['z']:.2f} [{last['low']:.2f}, {last['high']:.2f}] at d = {last['dim']}",
+            f"version-space needs K/4 trials from z = {last['z']:.2f} "
+            f"[{last['low']:.2f}, {last['high']:.2f}] at d = {last['dim']}",
             f"{hard / last['z']:.1f} times",
             bool(last["low"] <= hard),
         ),

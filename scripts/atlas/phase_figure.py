@@ -56,8 +56,8 @@ def draw(table: pd.DataFrame, transitions: pd.DataFrame, actions: int) -> Figure
         )
     z = np.geomspace(main["z"].min(), main["z"].max(), 100)
     style.formula(secrets, z, np.full(len(z), actions / 2), label="K/2")
-    easy = z[z < 0.3]
-    style.formula(widths, easy, [theory.trial_bound(1, each) for each in easy], label="T ÷ d")
+    easy = z[z < 0.55]
+    style.formula(widths, easy, [theory.trial_bound(1, each) for each in easy], label="budget T ÷ d")
     widths.set(title="(e) max-width, to certify", ylabel="trials for 90% success ÷ d", xlim=(z[0] / 1.3, 0.6))
     secrets.set(title="(f) version-space", ylabel="mean trials", xlim=(z[0] / 1.3, z[-1] * 1.3))
     for ax in (widths, secrets):
@@ -103,6 +103,8 @@ def _band(ax: Axes, transitions: pd.DataFrame) -> None:
         xscale="log", title=f"(g) transitions at d = {dim}", xlabel="actions K", ylabel="z at the transition"
     )
     ax.set_xlim(actions[0], actions[-1])
+    ax.set_xticks(counts[:: 1 + len(counts) // 5], map(str, counts[:: 1 + len(counts) // 5]))
+    ax.set_xticks([], minor=True)
     style.legend(ax, columns=2)
 
 

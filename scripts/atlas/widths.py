@@ -68,7 +68,8 @@ def judge(folder: Path) -> list[Verdict]:
     return [
         Verdict(
             f"Lemma 2: the largest width stays at 2ε√T or more for at most T = {BOUND:.0f} trials",
-            f"mean {mean.value:.2f} [{mean.low:.2f}, {mean.high:.2f}]; at most {streaks.max()} in {len(streaks)} runs",
+            f"mean {mean.value:.2f} [{mean.low:.2f}, {mean.high:.2f}]; "
+            f"at most {streaks.max()} in {len(streaks)} runs",
             f"{BOUND / streaks.max():.0f} times",
             bool(streaks.max() <= BOUND),
         )

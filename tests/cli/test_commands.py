@@ -86,8 +86,8 @@ def test_sweep_summary_and_plot(tmp_path):
 
 
 def test_a_dry_run_counts_and_lists_skipped_points_but_writes_nothing(tmp_path):
-    flags = "--instance needle --actions 128 --dim 16 --epsilon 0.1,0.25,0.5 --learner uniform --runs 1000 --dry-run"
-    status, out, _ = run("sweep", "bandit", *flags.split(), "--out", tmp_path / "out")
+    flags = "--instance needle --actions 128 --dim 16 --epsilon 0.1,0.25,0.5 --learner uniform --runs 1000"
+    status, out, _ = run("sweep", "bandit", *flags.split(), "--dry-run", "--out", tmp_path / "out")
     assert status == 0 and "2 points × 1,000 runs = 2,000 runs" in out and "memory" in out and "Welch" in out
     assert not (tmp_path / "out").exists()
 

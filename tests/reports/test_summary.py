@@ -67,7 +67,19 @@ def test_the_adversarys_worst_pick_counts_and_quantile_theory_keeps_to_its_level
 def test_a_fitted_base_covers_the_true_one(learner, statistic):
     results = jaxlb.sweep(toy.boxes, bits=range(6, 12), learner=learner, runs=300)
     (fit,) = results.rates(statistic=statistic, over=(7, 20)).itertuples()
-    assert 1.85 < fit.rate_low <= 2 <= fit.rate_high < 2.15 and (fit.fitted_from, fit.fitted_to) == (7, 11)
+    error = (fit.rate_high - fit.rate_low) / (2 * 1.96)
+    assert abs(fit.rate - 2) < 4 * error < 0.12 and (fit.fitted_from, fit.fitted_to) == (7, 11)
+
+
+def test_a_rates_interval_covers_the_exact_one():
+    bits, seeds = np.arange(2, 7), 60
+    exact = np.exp(np.polyfit(bits, np.log((2**bits + 1) / 2), 1)[0])
+    fits = [
+        jaxlb.sweep(toy.boxes, bits=bits, runs=100, seed=seed).rates(statistic="mean")
+        for seed in range(seeds)
+    ]
+    coverage = np.mean([fit["rate_low"].item() <= exact <= fit["rate_high"].item() for fit in fits])
+    assert coverage >= 0.95 - 3 * math.sqrt(0.95 * 0.05 / seeds)
 
 
 def test_censored_points_are_left_out_of_a_fit():

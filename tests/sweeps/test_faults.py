@@ -94,7 +94,7 @@ def test_a_full_disk(tmp_path):
     """A limit on the size of files makes writes fail partway, as a full disk does."""
     jaxlb.sweep(toy.boxes, bits=[9, 10], runs=10, out=tmp_path)
     limit = (tmp_path / "sweep.json").stat().st_size + 1000
-    code = f"import resource, jaxlb.cli.main as m; resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit})); m.main()"
+    code = f"import resource as r; r.setrlimit(r.RLIMIT_FSIZE, ({limit}, {limit})); import jaxlb.__main__"
     words = [sys.executable, "-B", "-c", code, *command(tmp_path, 1000, "--batch-size", 1000)[3:]]
     ended = subprocess.run(
         words, capture_output=True, text=True, env=os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "0"}

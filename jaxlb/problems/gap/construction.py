@@ -129,6 +129,10 @@ class Instance:
         """The MDP from its formulas, at any size."""
         return simulator(self.frame, self.horizon, self.secret)
 
+    def feature(self, level: Any, state: Any, action: Any) -> jax.Array:
+        """One pair's features, [dim + 1], at any size."""
+        return features(self.frame, level, state, action)
+
     @property
     def theta(self) -> jax.Array:
         """θ*, [dim + 1], with Q* = features·θ* at every level."""

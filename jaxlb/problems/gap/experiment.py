@@ -125,7 +125,7 @@ EXPERIMENT = Experiment(
     float32=lambda point: not point["jitter"] and named.parse(point["frame"])[2] is not None,
     theory=_theory,
     checks=_checks,
-    rates=(Rate("horizon"),),
+    rates=(Rate("horizon", over=(1, 5)),),
     axes=("horizon", "actions"),
     statistic="mean",
     default_sweep=({"horizon": _HORIZONS, "access": ["episodic", "generative"]},),
