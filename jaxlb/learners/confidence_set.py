@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxlb.kernels.confidence import screening
+from jaxlb.kernels.confidence import tracking
 from jaxlb.learner import Learner
 from jaxlb.problem import Public
 
 
 class State(NamedTuple):
-    tracker: screening.Tracker
+    tracker: tracking.Tracker
     query: jax.Array  # []
     certain: jax.Array  # []
     highest: jax.Array  # []
@@ -27,17 +27,17 @@ class State(NamedTuple):
 def confidence_learner(name: str, widest: bool, method: str = "secular") -> Learner:
     """Play the widest action, or else the highest. `method` is `spectrum.extend`'s."""
 
-    def survey(public: Public, tracker: screening.Tracker) -> State:
+    def survey(public: Public, tracker: tracking.Tracker) -> State:
         goal = _goal(public)
         narrow = goal if widest else jnp.inf
-        tracker, found = screening.leaders(tracker, public.features, public.epsilon, public.radius, narrow)
+        tracker, found = tracking.leaders(tracker, public.features, public.epsilon, public.radius, narrow)
         query, width = (found.widest, found.largest_width) if widest else (found.highest, found.its_width)
         failed = found.empty | jnp.isnan(width)
         return State(tracker, query, (width <= goal) & ~failed, found.highest, failed)
 
     def observe(public: Public, state: State, query: jax.Array, answer: jax.Array) -> State:
         return survey(
-            public, screening.add(state.tracker, public.features[query], answer, public.radius, method)
+            public, tracking.add(state.tracker, public.features[query], answer, public.radius, method)
         )
 
     return Learner(
@@ -60,10 +60,10 @@ def _init(
     """Before any trial the set is the ball, and an action's bounds are ±B‖φ‖."""
     dim = public.features.shape[1]
     # With fewer trials than dimensions, work in their span. Up to 64 that is not worth a program per capacity.
-    tracker = screening.begin(public.features, public.capacity if dim > 64 else dim)
+    tracker = tracking.begin(public.features, public.capacity if dim > 64 else dim)
     upper = tracker.lengths * tracker.longest * public.radius
-    highest = jnp.argmax(upper >= upper.max() - screening.TIE)
-    query = jnp.argmax(2 * upper >= 2 * upper.max() - screening.TIE) if widest else highest
+    highest = jnp.argmax(upper >= upper.max() - tracking.TIE)
+    query = jnp.argmax(2 * upper >= 2 * upper.max() - tracking.TIE) if widest else highest
     width = 2 * (upper.max() if widest else upper[highest])
     return State(tracker, query, width <= _goal(public), highest, jnp.isnan(width))
 

@@ -16,7 +16,7 @@ from jaxlb.sweeps import mappings
 from jaxlb.sweeps.mappings import Pool, Stages
 from jaxlb.sweeps.recipe import Recipe
 
-RUNS_PER_LANE = 32  # enough that the lanes left idle at the end of a batch cost under a fifth of its steps
+RUNS_PER_LANE = 64  # enough that the lanes left idle at the end of a batch cost under a fifth of its steps
 QUEUE = 2048  # runs handed over at a time when they go one by one
 CALL_SECONDS = 0.25  # how long a device works between two looks at the cancel flag
 
@@ -99,7 +99,7 @@ class Program:
     ) -> Work:
         """Run a batch: `values` has an entry per run in each of the recipe's traced columns."""
         parts, seconds, useful, computed = [], 0.0, 0, 0
-        with precision.pinned(), jax.default_device(device):
+        with precision.pinned():
             shared = jax.device_put(shared, device)
             for first in range(0, len(values["run"]), self.size):
                 part = {name: column[first : first + self.size] for name, column in values.items()}

@@ -40,7 +40,7 @@ def assert_same(left, right):
         {"batch_size": 1},
         {"batch_size": 37},
         {"epsilon": [0.3, 0.04, 0.01]},
-        {"mapping": "vmap", "batch_size": 128},
+        {"mapping": "vmap", "batch_size": 256},
     ],
 )
 def test_rows_do_not_depend_on_batches_order_or_mapping(plain, change):

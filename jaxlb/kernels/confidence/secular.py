@@ -33,14 +33,14 @@ def sums(*terms: jax.Array) -> tuple[jax.Array, ...]:
 
 
 def solve(poles: jax.Array, row: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """For strictly ascending poles s: the roots μ, the p that has exactly those roots, and s_i − μ_j as [i, j]."""
+    """For strictly ascending poles s: the roots μ, the p that has exactly those roots, and s_i − μ_j as [j, i]."""
     size, weights = len(poles), jnp.maximum(row**2, _LEAST_WEIGHT)
-    i, j = jnp.arange(size)[:, None], jnp.arange(size)[None, :]
+    j, i = jnp.arange(size)[:, None], jnp.arange(size)[None, :]
     above, weights_above = jnp.append(poles[1:], jnp.inf), jnp.append(weights[1:], 0)
     gap = jnp.where(jnp.isinf(above), 2.001 * weights.sum(), above - poles)
 
     # The sign in the middle of each gap says which pole is nearer. Mirror the roots that are nearer the upper.
-    middle = 1 + jnp.sum(weights[:, None] / (poles[:, None] - poles[None] - gap[None] / 2), axis=0)
+    middle = 1 + jnp.matmul(weights, 1 / (poles[:, None] - poles[None] - gap[None] / 2), precision="highest")
     lower = middle >= 0
     sign, origin = jnp.where(lower, 1.0, -1.0), jnp.where(lower, poles, above)
     near, far = jnp.where(lower, weights, weights_above), jnp.where(lower, weights_above, weights)
@@ -69,9 +69,9 @@ def solve(poles: jax.Array, row: jax.Array) -> tuple[jax.Array, jax.Array, jax.A
     search = jax.lax.while_loop(lambda search: search.open & (search.steps < _MOST_STEPS), refine, search)
     offset = jnp.where(search.open, jnp.nan, sign * search.offset)
 
-    differences = poles[:, None] - origin[None] - offset[None]
-    partners = jnp.where(j == size - 1, -1, poles[:, None] - jnp.where(j < i, poles[None], above[None]))
-    recomputed = jnp.sqrt(jnp.prod(differences / partners, axis=1))
+    differences = poles[None] - origin[:, None] - offset[:, None]
+    partners = jnp.where(j == size - 1, -1, poles[None] - jnp.where(j < i, poles[:, None], above[:, None]))
+    recomputed = jnp.sqrt(jnp.prod(differences / partners, axis=0))
     roots = jnp.clip(origin + offset, poles, above * (1 - 2.0**-53))  # so that they ascend strictly too
     return roots, jnp.where(row < 0, -recomputed, recomputed), differences
 

@@ -60,13 +60,12 @@ def extend(data: Spectrum, feature: jax.Array, outcome: jax.Array, method: str =
         return Spectrum(small.squares, product(small.basis, data.basis), small.outcomes, data.rss + small.rss)
 
     squares, row, differences = secular.solve(data.squares, row)
-    vectors = row[:, None] / differences  # [i, j]: right singular vector j, not yet of length 1
-    lengths, moments = secular.sums(vectors**2, vectors * (singular * data.outcomes)[:, None])
-    lengths = jnp.sqrt(lengths)
+    vectors = row[None] / differences  # the new right singular vectors, not yet of length 1
+    lengths, moments = jnp.sqrt(product(differences**-2, row**2)), product(vectors, singular * data.outcomes)
     error = outcome - jnp.sum(row * data.outcomes / singular)
     return Spectrum(
         squares,
-        product((vectors / lengths[None]).T, data.basis),
+        product(vectors, data.basis) / lengths[:, None],
         (moments - outcome) / (lengths * jnp.sqrt(squares)),
         data.rss + error**2 / (1 + jnp.sum(row**2 / data.squares)),
     )

@@ -19,7 +19,7 @@ def assert_mean(samples, expected, its_error=0.0):
 
 
 def test_theorem_2_over_ten_thousand_runs():
-    points = [{"dim": 4, "epsilon": [1e-6, 0.001, 0.005, 0.012]}, {"dim": 8, "epsilon": [0.004, 0.008]}]
+    points = [{"dim": 4, "epsilon": [1e-6, 0.001, 0.005, 0.01]}, {"dim": 8, "epsilon": [0.004, 0.007]}]
     runs = jaxlb.sweep("bandit", points=points, runs=1700, budget=10_000).runs
     assert len(runs) >= 10_000 and runs["success"].all()
     for (dim, epsilon), samples in runs.groupby(["dim", "epsilon"])["samples"]:

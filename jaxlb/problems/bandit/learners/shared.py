@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxlb.kernels.confidence.screening import TIE
+from jaxlb.kernels.confidence.tracking import TIE
 from jaxlb.problem import Public
 
 

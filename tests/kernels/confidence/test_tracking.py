@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxlb.kernels.confidence import screening, value_bounds
+from jaxlb.kernels.confidence import tracking, value_bounds
 from jaxlb.problems import bandit
 
 ACTIONS = 144
@@ -16,10 +16,10 @@ ACTIONS = 144
 @partial(jax.jit, static_argnums=4)
 def play(features, rewards, epsilon, radius, steps):
     def trial(tracker, _):
-        tracker, found = screening.leaders(tracker, features, epsilon, radius, -jnp.inf)
-        return screening.add(tracker, features[found.widest], rewards[found.widest], radius), found
+        tracker, found = tracking.leaders(tracker, features, epsilon, radius, -jnp.inf)
+        return tracking.add(tracker, features[found.widest], rewards[found.widest], radius), found
 
-    found = jax.lax.scan(trial, screening.begin(features, steps), length=steps)[1]
+    found = jax.lax.scan(trial, tracking.begin(features, steps), length=steps)[1]
     history = features[found.widest], rewards[found.widest]
     return found, jax.lax.map(
         lambda t: value_bounds(features, *history, epsilon, radius, t), jnp.arange(steps)
