@@ -50,7 +50,7 @@ def call(learner: Learner, role: str, *arguments: Any) -> Any:
 def as_arrays(tree: Any, source: str, what: str) -> Any:
     """Make each leaf an array with a firm dtype, so that a loop can carry it."""
 
-    def convert(path: Any, leaf: Any) -> jax.Array:
+    def convert(path: Any, leaf: Any) -> Any:
         if not isinstance(leaf, jax.Array | np.ndarray | np.generic | int | float):
             raise ValueError(f"{source} returned {what}{jax.tree_util.keystr(path)} = {leaf!r}, not an array")
         return leaf if not getattr(leaf, "weak_type", True) else jnp.asarray(leaf, jnp.asarray(leaf).dtype)
@@ -65,7 +65,8 @@ def conform(tree: Any, example: Any, source: str, what: str, same_dtype: bool = 
     """
     if isinstance(example, tuple) and type(tree) is tuple and len(tree) == len(example):
         tree = example._make(tree) if hasattr(example, "_make") else tree
-    if jax.tree.structure(tree) != jax.tree.structure(example):
+    layout: Any = jax.tree.structure(tree)
+    if layout != jax.tree.structure(example):
         found, wanted = (jax.tree.map(lambda leaf: "array", each) for each in (tree, example))
         raise ValueError(f"{source} returned a {what} laid out as {found}, but it must be {wanted}")
 

@@ -39,7 +39,7 @@ class Results:
         self._experiment, self._learners = experiment, learners or {}
 
     def __repr__(self) -> str:
-        return f"<Results of {self.manifest['experiment']}: {len(self.manifest['points'])} points, {len(self.runs)} runs>"
+        return f"<Results of {self.manifest['experiment']}: {len(self.runs):,} runs>"
 
     @property
     def skipped(self) -> pd.DataFrame:

@@ -10,6 +10,10 @@ import platformdirs
 _ONE_KERNEL_LOOPS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000"
 
 
+def is_tuned() -> bool:
+    return _ONE_KERNEL_LOOPS in os.environ.get("XLA_FLAGS", "")
+
+
 def tune() -> None:
     """Keep compiled programs on disk, and let XLA compile small CPU loops as single kernels.
 

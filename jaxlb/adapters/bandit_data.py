@@ -8,12 +8,12 @@ from jaxlb.problems import bandit
 
 
 def read(path: Path) -> Experiment:
-    """The file holds `features` [K, d] and `rewards` [K], or `functions` [F, K] with or without `features`."""
+    """It holds `features` [K, d] and `rewards` [K], or `functions` [F, K] with or without `features`."""
     arrays = read_npz(path)
     if "functions" in arrays and "rewards" not in arrays:
         return bandit.from_class(arrays["functions"], arrays.get("features"))
     if {"features", "rewards"} <= arrays.keys() and "functions" not in arrays:
         return bandit.from_features(arrays["features"], arrays["rewards"])
     raise ValueError(
-        f"{path} must hold either features and rewards, or functions; it holds {', '.join(arrays) or 'nothing'}"
+        f"{path} must hold features and rewards, or functions; it has {', '.join(arrays) or 'nothing'}"
     )

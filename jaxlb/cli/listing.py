@@ -34,7 +34,7 @@ def details(experiment: Experiment) -> str:
         for learner in experiment.learners
     ]
     tables = (textwrap.indent(text.table(lines), "  ") for lines in (parameters, learners))
-    note = "The first learner is the default. With no parameter or learner given, the experiment's default sweep runs."
+    note = "The first learner is the default. With no parameter or learner given, the default sweep runs."
     return "\n\n".join([f"{experiment.name}: {experiment.description}", *tables, note])
 
 

@@ -59,7 +59,7 @@ def _init(
 ) -> State:
     """Before any trial the set is the ball, and an action's bounds are ±B‖φ‖."""
     dim = public.features.shape[1]
-    # With fewer trials than dimensions, work in their span. Up to 64 that is not worth a program per capacity.
+    # With fewer trials than dimensions, work in their span. Up to 64 that is not worth compiling anew.
     tracker = tracking.begin(public.features, public.capacity if dim > 64 else dim)
     upper = tracker.lengths * tracker.longest * public.radius
     highest = jnp.argmax(upper >= upper.max() - tracking.TIE)

@@ -10,7 +10,7 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class Runs:
-    """Runs 0 to n − 1 of one point. Runs past a gap are left out: short ones finish first, and would bias it."""
+    """Runs 0 to n − 1 of one point. Runs past a gap are left out, since short ones finish first."""
 
     budget: int
     columns: Mapping[str, np.ndarray]
@@ -29,7 +29,7 @@ class Case:
     Attributes:
         values: The parameters, `learner` and `settings`.
         derived: Those of them that follow from the others.
-        picks: For each pick, its runs at each budget in ascending order. There is one budget unless `searched`.
+        picks: For each pick, its runs at each budget, ascending. There is one budget unless `searched`.
     """
 
     values: dict[str, Any]

@@ -1,4 +1,4 @@
-"""Sample complexity and mean samples of a case, with their intervals. Infinity means "more than the budget"."""
+"""A case's sample complexity and mean, with their intervals. Infinity means "more than the budget"."""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -45,7 +45,7 @@ def csv(frame: pd.DataFrame) -> str:
 
 
 def as_json(frame: pd.DataFrame) -> str:
-    """Strict JSON, a record per line of the table: infinity is the text "inf", and a missing value is null."""
+    """Strict JSON, a record per line: infinity is the text "inf", and a missing value is null."""
 
     def strict(value: Any) -> Any:
         return (
@@ -78,7 +78,7 @@ def points(manifest: Mapping[str, Any], summary: pd.DataFrame, level: float) -> 
 
     heading = f"{manifest['experiment']}: {labels.assignments(fixed | {'seed': manifest['seed']})}"
     notes = [
-        f"complexity: the {manifest['unit']} by which {100 * level:g}% of runs have stopped with a right answer."
+        f"complexity: the {manifest['unit']} by which {100 * level:g}% of runs have stopped and are right."
     ]
     if any(line["complexity"].startswith(">") for line in lines):
         notes.append("> n: more than the budget of n. Censored runs used it up without stopping.")
@@ -122,7 +122,7 @@ def differences(manifest: Mapping[str, Any], pairs: pd.DataFrame) -> str:
 def skipped(manifest: Mapping[str, Any]) -> str:
     found = manifest["skipped"]
     lines = [
-        f"  {labels.assignments({k: v for k, v in point['values'].items() if k != 'settings'})}: {point['reason']}"
+        f"  {labels.assignments(point['values'] | {'settings': None})}: {point['reason']}"
         for point in found[:MOST_SKIPS_LISTED]
     ]
     if len(found) > len(lines):

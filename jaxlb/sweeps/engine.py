@@ -47,7 +47,7 @@ class _Sweep:
 
     def next_budgets(self) -> dict[Any, tuple[Cell, int]]:
         """Advance every search as far as the rows allow, record its path, and return what it needs next."""
-        plan, needed = self.plan, {}
+        plan, needed = self.plan, dict[Any, tuple[Cell, int]]()
         if not plan.searches:
             return {}
         stored, points = (

@@ -132,6 +132,6 @@ def _explained(folder: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise ValueError(
-            f"cannot write to {folder}: {error.strerror}. Rows already written are safe; mend this and run the "
-            "same command again to resume"
+            f"cannot write to {folder}: {error.strerror}. Rows already written are safe; mend this and run "
+            "the same command again to resume"
         ) from error

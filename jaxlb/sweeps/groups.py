@@ -32,7 +32,7 @@ class Batch:
 
 
 class Group:
-    """Cells with one recipe and the same shared arrays. Making one traces the learner but compiles nothing."""
+    """Cells with one recipe and the same shared arrays. Making one traces, but compiles nothing."""
 
     def __init__(self, recipe: Recipe, cells: Sequence[Cell]) -> None:
         self.recipe, self.cells, self.shared = recipe, cells, cells[0].shared
@@ -43,7 +43,7 @@ class Group:
         history = f" and budget = {self.capacity}" if self.traced.recipe.capacity else ""
         what = f"one run of {recipe.learner.name} with {sizes(recipe.experiment, cells[0])}{history}"
         machine.require_memory(self.run_bytes, what)
-        self.columns = {
+        self.columns: Columns = {
             name: np.array([cell.values[name] for cell in cells], kind)
             for name, kind in recipe.traced.items()
             if name in cells[0].values
@@ -97,7 +97,7 @@ class Backlog:
         return self._cursor / self._missing.size
 
     def take(self, seconds: float, share: int) -> Batch:
-        """The next batch. Unless its size is fixed it lasts about `seconds`, and is a `share` of what is left."""
+        """The next batch: of the fixed size, or else about `seconds` long and 1/`share` of what is left."""
         size = self._limit
         if not self._fixed:
             pace = self._timed / self._seconds if self._timed else 0.0

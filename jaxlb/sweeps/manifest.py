@@ -90,8 +90,8 @@ def extend(old: Manifest, new: Manifest, folder: str) -> Manifest:
     for name in old["learners"].keys() & new["learners"].keys():
         if old["learners"][name]["source"] != new["learners"][name]["source"]:
             raise ValueError(
-                f"the source file of learner {name} has been edited since {folder} was made, so its rows would "
-                f"not be comparable. {advice}, or rename the learner"
+                f"the source file of learner {name} has been edited since {folder} was made, so its rows "
+                f"would not be comparable. {advice}, or rename the learner"
             )
 
     points = {identity(point): point for point in old["points"]}

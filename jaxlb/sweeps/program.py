@@ -132,5 +132,5 @@ program = lru_cache(maxsize=256)(Program)
 
 def _zeros(leading: tuple[int, ...], leaf: Any) -> Any:
     if jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
-        return jax.random.wrap_key_data(np.zeros((*leading, *leaf.shape, 2), np.uint32))
+        return jax.random.wrap_key_data(jax.device_put(np.zeros((*leading, *leaf.shape, 2), np.uint32)))
     return np.zeros((*leading, *leaf.shape), leaf.dtype)

@@ -49,7 +49,7 @@ def replay(recipe: Recipe, point: Point, seed: int, index: int, jit: bool) -> Re
 
         with jax.disable_jit(not jit):
             world, run = jax.jit(recipe.begin)(values, shared)
-            pieces, advance = [], jax.jit(steps)
+            pieces, advance = list[Any](), jax.jit(steps)
             while not pieces or not run.done:
                 run, piece = advance(world, run, values, shared)
                 pieces.append(piece)

@@ -33,11 +33,8 @@ def digest(owner: Learner | Experiment) -> str:
 
 def pack(experiment: Experiment, learner: Learner) -> bytes:
     """Pickle both, with the user's modules by value, since a worker cannot import them."""
-    names = {
-        function.__module__
-        for owner in (experiment, *experiment.learners, learner)
-        for function in _functions(owner)
-    }
+    owners: list[Any] = [experiment, *experiment.learners, learner]
+    names = {function.__module__ for owner in owners for function in _functions(owner)}
     modules = [
         sys.modules[name]
         for name in names - cloudpickle.list_registry_pickle_by_value()

@@ -13,7 +13,7 @@ import scipy.linalg  # noqa: F401  (loads the LAPACK that JAX calls, so that its
 from threadpoolctl import ThreadpoolController
 
 import jaxlb
-from jaxlb import machine
+from jaxlb import machine, runtime
 from jaxlb.sweeps import sources
 from jaxlb.sweeps.groups import Batch
 from jaxlb.sweeps.program import Columns, Work, program, trace
@@ -121,7 +121,9 @@ class Remote:
         if owners not in self._packed:
             self._packed[owners] = sources.pack(*owners)
         task = (self._packed[owners], recipe.static, recipe.dtype, group.capacity, batch.lanes, group.shared)
-        return self.executor.submit(_run_packed, pickle.dumps((*task, batch.values(seed), self.device)))
+        return self.executor.submit(
+            _run_packed, pickle.dumps((*task, batch.values(seed), self.device)), runtime.is_tuned()
+        )
 
     def close(self) -> None:
         """The executor is the user's, and stays open."""
@@ -130,7 +132,9 @@ class Remote:
 _turns, _tracing, _batched_lapack = itertools.count(), threading.Lock(), threading.Lock()
 
 
-def _run_packed(task: bytes) -> tuple[Work, str]:
+def _run_packed(task: bytes, tuned: bool) -> tuple[Work, str]:
+    if tuned:
+        runtime.tune()
     values: Columns
     code, static, dtype, capacity, lanes, shared, values, kind = pickle.loads(task)
     devices = find_devices(kind)

@@ -1,1 +1,1 @@
-"""One module per benchmark. Each has `measure() -> Iterator[Timing]`, and times its baseline in the same run."""
+"""One module per benchmark. Its `measure()` gives `Timing`s, with the baseline timed in the same run."""

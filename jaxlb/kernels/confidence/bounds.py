@@ -37,8 +37,8 @@ def value_bounds(
         raise ValueError(f"features must have shape [actions, dim], not {features.shape}")
     if queried.shape[1:] != features.shape[1:] or outcomes.shape != queried.shape[:1]:
         raise ValueError(
-            f"queried must have shape [trials, {features.shape[1]}] and outcomes [trials], not {queried.shape} "
-            f"and {outcomes.shape}"
+            f"queried must have shape [trials, {features.shape[1]}] and outcomes [trials], not "
+            f"{queried.shape} and {outcomes.shape}"
         )
     count = len(outcomes) if count is None else count
     for name, value, allowed, requirement in (

@@ -5,7 +5,7 @@ Adding λ times the ball's constraint to the other gives an ellipsoid around the
     R(λ) = slack + λ·(1 − Σ c_i²/(s_i + λ))
     h(λ) = Σ p_i b_i/(s_i + λ) + sqrt(R(λ) · Σ p_i²/(s_i + λ))
 
-Every λ gives a valid bound, and the least is exact. It is reached where the ellipsoid's maximiser has length 1.
+Every λ gives a valid bound, and the least is exact. There the ellipsoid's maximiser has length 1.
 R must keep this form: written with yᵀy and XᵀX it is a small difference of large terms.
 """
 
@@ -64,7 +64,7 @@ def region(data: Spectrum, allowance: jax.Array) -> Region:
 def maximise(
     region: Region, directions: jax.Array, ridges: jax.Array, tolerance: Any
 ) -> tuple[jax.Array, jax.Array]:
-    """The largest p·θ for each column p of `directions` [r, n], starting each search at its entry of `ridges`.
+    """The largest p·θ for each column p of `directions` [r, n], with searches that start at `ridges` [n].
 
     Also returns the best λ: 0 where the ball does not bind, and ∞ where only the ball does.
     """
@@ -145,5 +145,5 @@ def _least_residual(squares: jax.Array, outcomes: jax.Array, enough: jax.Array) 
     ridge = jnp.maximum(
         jnp.max(singular * jnp.abs(outcomes) - squares), 0
     )  # below it one coordinate exceeds 1
-    start = ridge, enough, jnp.array(True), jnp.array(0)
+    start: tuple[jax.Array, ...] = ridge, enough, jnp.array(True), jnp.array(0)
     return jax.lax.while_loop(lambda search: search[2] & (search[3] < _MOST_STEPS), improve, start)[1]

@@ -1,6 +1,6 @@
 """Bounds on every action at once, from a few multipliers that all actions share.
 
-For each multiplier λ the screen keeps every action's spread φᵀ(XᵀX + λI)⁻¹φ in float32. A new trial lowers the
+For each multiplier λ the screen keeps every action's spread φᵀ(XᵀX + λI)⁻¹φ in float32. A trial lowers the
 spreads by a rank-one term, for O(Kd) a multiplier. Changing the multipliers costs O(Kd²). The bounds include
 float32's rounding, so they are always valid: a stale screen is only looser.
 """

@@ -33,13 +33,13 @@ def sums(*terms: jax.Array) -> tuple[jax.Array, ...]:
 
 
 def solve(poles: jax.Array, row: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """For strictly ascending poles s: the roots μ, the p that has exactly those roots, and s_i − μ_j as [j, i]."""
+    """For strictly ascending s: the roots μ, the p that has exactly those roots, and s_i − μ_j as [j, i]."""
     size, weights = len(poles), jnp.maximum(row**2, _LEAST_WEIGHT)
     j, i = jnp.arange(size)[:, None], jnp.arange(size)[None, :]
     above, weights_above = jnp.append(poles[1:], jnp.inf), jnp.append(weights[1:], 0)
     gap = jnp.where(jnp.isinf(above), 2.001 * weights.sum(), above - poles)
 
-    # The sign in the middle of each gap says which pole is nearer. Mirror the roots that are nearer the upper.
+    # The sign in the middle of each gap says which pole is nearer. Roots nearer the upper are mirrored.
     middle = 1 + jnp.matmul(weights, 1 / (poles[:, None] - poles[None] - gap[None] / 2), precision="highest")
     lower = middle >= 0
     sign, origin = jnp.where(lower, 1.0, -1.0), jnp.where(lower, poles, above)

@@ -122,7 +122,7 @@ def leaders(
         )
         settled = solved[first] & (values[jnp.arange(2), first] >= top - tie)
         settled |= jnp.array([True, False]) & (top <= narrow / unit)
-        ridges = jnp.resize(ridges, len(state.ridges))
+        ridges = jnp.resize(ridges, state.ridges.shape)
         return _Round(current, ridges, values, solved, best, top, first, ~settled, state.rounds + 1)
 
     def going(state: _Round) -> jax.Array:

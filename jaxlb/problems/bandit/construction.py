@@ -148,7 +148,7 @@ def assemble(world: dict[str, jax.Array], epsilon: Any, kind: str, frame: Any) -
 def require_needle(actions: int, dim: int, epsilon: float) -> None:
     if epsilon < (floor := frames.welch_bound(actions, dim)):
         raise Skip(
-            f"needle needs epsilon of at least {floor:.4g}, the Welch bound for {actions} actions in dim {dim}"
+            f"needle needs epsilon of at least {floor:.4g}, the Welch bound for K = {actions}, d = {dim}"
         )
 
 
@@ -162,7 +162,7 @@ def needle_frame(actions: int, dim: int, epsilon: float) -> np.ndarray:
             return vectors
         least = min(least, coherence)
     raise Skip(
-        f"needle needs epsilon of at least {least:.4g}, the best frame found for {actions} actions in dim {dim}"
+        f"needle needs epsilon of at least {least:.4g}, the best frame found for K = {actions}, d = {dim}"
     )
 
 

@@ -21,7 +21,7 @@ _ROOM = 1 + 1e-9  # so that rounding cannot leave the fitted θ outside the conf
 def from_features(features: Any, rewards: Any) -> Experiment:
     """One bandit: features [K, d] with rewards [K].
 
-    `epsilon` and `radius`, which learners are told, default to the least uniform error and the length of the θ
+    `epsilon` and `radius`, which learners are told, default to the least uniform error and the length of a θ
     that reaches it. Each run meets the actions in an order of its own, so that ties do not favour any row.
     """
     rewards = _array("rewards", rewards, 1)
