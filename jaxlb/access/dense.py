@@ -11,6 +11,8 @@ from jaxlb.kernels import assumptions, mdp
 from jaxlb.kernels.mdp.sampling import check_law, sample_index
 from jaxlb.problem import Problem, Public
 
+__all__ = ["problem"]
+
 ACCESSES = {"episodic": episodic.access, "generative": generative.access}
 
 

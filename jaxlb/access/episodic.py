@@ -13,6 +13,8 @@ import jax.numpy as jnp
 from jaxlb.access.simulator import Outcome, Simulator
 from jaxlb.problem import Access
 
+__all__ = ["RESET"]
+
 RESET = -1
 
 

@@ -13,6 +13,8 @@ import numpy as np
 from jaxlb.access.simulator import Outcome, Simulator, Tally
 from jaxlb.problem import Access
 
+__all__ = ["Batch", "Query"]
+
 
 class Query(NamedTuple):
     level: Any  # []

@@ -23,6 +23,8 @@ from jaxlb.kernels.mdp import validation
 from jaxlb.kernels.mdp.model import as_policy
 from jaxlb.problem import Access, Problem, Public
 
+__all__ = ["policy_evaluation"]
+
 
 def access(simulator: Simulator, distribution: Any) -> Access:
     """Offline access to a simulator, with pairs drawn from `distribution`, [S,A] or [H,S,A]."""

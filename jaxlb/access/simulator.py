@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import jax
 
+__all__ = ["Outcome", "Tally"]
+
 
 class Outcome(NamedTuple):
     """The answer to one action."""

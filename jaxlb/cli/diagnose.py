@@ -166,10 +166,9 @@ def _start(text: str | None) -> Any:
 def _require_figure(out: Path | None) -> None:
     """Refuse a figure's name before the work, not after it."""
     if out is not None:
-        from jaxlb.reports.style import FORMATS
+        from jaxlb.reports import style
 
-        if out.suffix.lower() not in FORMATS:
-            raise ValueError(f"out must end in {', '.join(FORMATS)}, not {out.name!r}")
+        style.require_format(out)
 
 
 def _show(report: Any, form: Format, out: Path | None = None) -> None:

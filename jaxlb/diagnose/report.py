@@ -1,7 +1,6 @@
 """What every diagnosis shares: its forms as text, as JSON and as CSV."""
 
 import json
-import math
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxlb.reports.text import csv
+from jaxlb.reports.text import csv, strict
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -36,7 +35,7 @@ class Report:
         return "\n\n".join(filter(None, [*self.sections(), "\n".join(map(wrapped, remarks))]))
 
     def to_dict(self) -> dict[str, Any]:
-        """Its attributes as plain Python values. A number that is not finite becomes `None`."""
+        """Its attributes as plain Python values. Infinity becomes `"inf"`, and NaN `None`."""
         ordered = sorted(fields(self), key=lambda field: field.name in ("warnings", "notes"))
         return {field.name: _plain(getattr(self, field.name)) for field in ordered}
 
@@ -93,7 +92,7 @@ def _plain(value: Any) -> Any:
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return strict(value)
 
 
 def _entries(value: Any) -> Iterable[tuple[Any, Any]]:

@@ -1,1 +1,1 @@
-"""Pure JAX that knows no particular problem. Each kernel works under `jit`, `vmap` and `scan`."""
+"""Numerical code that knows no particular problem. All but `minimax` is JAX, for use under `jit`."""

@@ -14,6 +14,8 @@ from jaxlb.kernels import mdp
 from jaxlb.kernels.mdp.validation import concrete, real_array
 from jaxlb.precision import warn_if_narrowed
 
+__all__ = ["Coverage", "Distance", "coverage", "distance_from_linear", "least_gap", "random_policy_values"]
+
 
 class Distance(NamedTuple):
     """Brackets min_θ max_{s,a} |Q_h(s,a) - θ·φ_h(s,a)| at each level. Both ends are 0 if Q is linear."""

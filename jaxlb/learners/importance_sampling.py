@@ -21,6 +21,8 @@ from jaxlb.kernels.mdp.sampling import sample_index
 from jaxlb.learner import Learner
 from jaxlb.problem import Public
 
+__all__ = ["IMPORTANCE_SAMPLING", "policy_class"]
+
 
 @runtime_checkable
 class PolicyClass(Protocol):

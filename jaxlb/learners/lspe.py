@@ -21,6 +21,8 @@ from jaxlb.learner import Learner
 from jaxlb.precision import warn_if_narrowed
 from jaxlb.problem import Public
 
+__all__ = ["LSPE", "estimate"]
+
 
 class Evaluation(NamedTuple):
     wanted: jax.Array  # [] samples per level still to ask for

@@ -18,6 +18,8 @@ from jaxlb.access.simulator import Tally
 from jaxlb.learner import Learner
 from jaxlb.problem import Public
 
+__all__ = ["LSVI"]
+
 
 def regress(features: jax.Array, counts: Any, sums: jax.Array, ridge: Any = 0.0) -> jax.Array:
     """θ = (Σφφᵀ + λI)⁺ Σφ·target, from `features`, [n,d].

@@ -124,11 +124,15 @@ def legend(ax: Axes, columns: int = 1, censored: str = "more than the budget") -
     )
 
 
+def require_format(path: Path) -> None:
+    if path.suffix.lower() not in FORMATS:
+        raise ValueError(f"out must end in {', '.join(FORMATS)}, not {path.name!r}")
+
+
 @styled()
 def save(made: Any, path: str | Path) -> None:
     """Write a figure as PNG, PDF or SVG, by the path's ending."""
     path = Path(path)
-    if path.suffix.lower() not in FORMATS:
-        raise ValueError(f"out must end in {', '.join(FORMATS)}, not {path.name!r}")
+    require_format(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     made.savefig(path, bbox_inches="tight", pad_inches=0.03)

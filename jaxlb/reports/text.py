@@ -44,18 +44,15 @@ def csv(frame: pd.DataFrame) -> str:
     )
 
 
+def strict(value: Any) -> Any:
+    """A value that strict JSON can hold: infinity is the text "inf", and a missing value is null."""
+    if pd.isna(value):
+        return None
+    return str(value) if isinstance(value, float) and math.isinf(value) else value
+
+
 def as_json(frame: pd.DataFrame) -> str:
-    """Strict JSON, a record per line: infinity is the text "inf", and a missing value is null."""
-
-    def strict(value: Any) -> Any:
-        return (
-            None
-            if pd.isna(value)
-            else str(value)
-            if isinstance(value, float) and math.isinf(value)
-            else value
-        )
-
+    """Strict JSON, with a record per line."""
     records = [{name: strict(value) for name, value in line.items()} for line in frame.to_dict("records")]
     return json.dumps(records, indent=1, allow_nan=False, ensure_ascii=False)
 

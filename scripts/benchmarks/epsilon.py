@@ -1,13 +1,9 @@
 """The least uniform error by constraint generation, beside the whole linear program handed to HiGHS."""
 
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
-
 import numpy as np
 from scipy.optimize import linprog
 
-from benchmarks.timing import Timing, seconds
+from benchmarks.timing import Timing, alone, seconds
 from jaxlb.kernels.minimax import uniform_fit
 
 
@@ -25,17 +21,9 @@ def whole_program(features: np.ndarray, rewards: np.ndarray) -> float:
     return linprog(cost, rows, np.append(rewards, -rewards), bounds=(None, None), method="highs-ipm").fun
 
 
-def _alone(rows: int, dim: int) -> tuple[float, float]:
-    """Seconds, and the peak megabytes of a fresh process, with the table and the imports included."""
+def _fit_seconds(rows: int, dim: int) -> float:
     features, rewards = table(rows, dim)
-    elapsed = seconds(lambda: uniform_fit(features, rewards))
-    status = Path("/proc/self/status").read_text()  # getrusage would report the parent's peak
-    return elapsed, int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-
-
-def _in_new_process(rows: int, dim: int) -> tuple[float, float]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_alone, rows, dim).result()
+    return seconds(lambda: uniform_fit(features, rewards))
 
 
 def measure(
@@ -47,8 +35,8 @@ def measure(
     ours = seconds(lambda: found.append(uniform_fit(features, rewards).epsilon))
     baseline = seconds(lambda: found.append(whole_program(features, rewards)))
     np.testing.assert_allclose(*found, rtol=1e-6)
-    elapsed, peak = _in_new_process(rows, dim)
-    few, many = (_in_new_process(count, small_dim)[0] for count in (rows, 10 * rows))
+    elapsed, peak = alone(_fit_seconds, rows, dim)
+    few, many = (alone(_fit_seconds, count, small_dim)[0] for count in (rows, 10 * rows))
     size = f"{rows:,} actions, d = {dim}"
     return [
         Timing(
@@ -59,7 +47,9 @@ def measure(
             target=1,
         ),
         Timing(f"epsilon: time for {size}", f"{elapsed:.1f} s", "a limit of 10 s", elapsed / 10, 1, True),
-        Timing(f"epsilon: peak memory for {size}", f"{peak:.0f} MB", "a limit of 1 GB", peak / 1000, 1, True),
+        Timing(
+            f"epsilon: peak memory for {size}", f"{peak / 1e6:.0f} MB", "a limit of 1 GB", peak / 1e9, 1, True
+        ),
         Timing(
             f"epsilon: ten times the rows, d = {small_dim}",
             f"{10 * rows:,} actions, {many:.1f} s",

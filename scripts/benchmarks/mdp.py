@@ -4,8 +4,6 @@ Both solvers get the same random stationary MDPs in float64, built before the cl
 values and a policy; `solve` returns values and all of Q.
 """
 
-import subprocess
-import sys
 import warnings
 
 import jax
@@ -13,17 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from quantecon.markov import DiscreteDP, backward_induction
 
-from benchmarks.timing import Timing, warm_seconds
+from benchmarks.timing import Timing, sweep_memory, warm_seconds
 from jaxlb import precision
 from jaxlb.kernels import mdp
-
-# VmHWM, unlike ru_maxrss, does not start from the peak of the process that spawned this one.
-_SWEEP = """
-import jaxlb
-jaxlb.tune()
-assert jaxlb.sweep("tree", horizon={horizon}, runs={runs}).runs["success"].all()
-print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
-"""
 
 
 def measure(
@@ -65,7 +55,6 @@ def _solving(count: int, states: int, actions: int, horizon: int, target: float)
 
 
 def _tree_memory(horizon: int, runs: int) -> Timing:
-    command = [sys.executable, "-c", _SWEEP.format(horizon=horizon, runs=runs)]
-    peak = 1024 * int(subprocess.run(command, capture_output=True, text=True, check=True).stdout) / 1e9
+    peak = sweep_memory("tree", horizon=horizon, runs=runs) / 1e9
     case = f"peak memory of {runs} runs of search on 2^{horizon} leaves"
     return Timing(case, f"{peak:.2f} GB", "2 GB (limit)", peak / 2, 1, ceiling=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from benchmarks.bandit import pace
-from benchmarks.timing import Timing, peak_memory_of
+from benchmarks.timing import Timing, sweep_memory
 from jaxlb import machine
 
 ABOUT_TEN = 11
@@ -27,8 +27,7 @@ def measure() -> Iterator[Timing]:
         costs = f"{1e6 / slow:.0f} µs a step", f"{1e6 / quick:.0f} µs a step"
         yield Timing(case, *costs, more_steps * quick / slow, target, ceiling=True)
 
-    code = "import jaxlb; jaxlb.sweep('bandit', actions=1024, dim=16, z=0.2, budget=4, runs={})"
-    many, few = peak_memory_of(code.format(10_000)), peak_memory_of(code.format(1000))
+    many, few = (sweep_memory("bandit", **small | {"budget": 4, "runs": runs}) for runs in (10_000, 1000))
     yield Timing(
         "peak memory, 10,000 runs against 1,000", machine.readable(many), machine.readable(few), many / few
     )

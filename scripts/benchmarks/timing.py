@@ -1,14 +1,18 @@
 """What a benchmark reports, and how it is timed."""
 
+import multiprocessing
 import resource
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import jax
-import psutil
+
+import jaxlb
 
 
 @dataclass(frozen=True)
@@ -45,16 +49,22 @@ def warm_seconds(work: Callable[[], object], repeats: int = 3) -> float:
 
 def peak_memory() -> int:
     """The most bytes that this process has held."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # On Linux, getrusage starts from the peak of the process that spawned this one.
+    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 
 
-def peak_memory_of(code: str) -> int:
-    """The most bytes that a new Python process holds while it runs some code, sampled every 10 ms."""
-    child, peak = psutil.Popen([sys.executable, "-c", code]), 0
-    while child.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            peak = max(peak, child.memory_info().rss)
-        time.sleep(0.01)
-    if child.returncode:
-        raise RuntimeError(f"the measured process ended with status {child.returncode}")
-    return peak
+def alone(work: Callable[..., Any], *arguments: Any) -> tuple[Any, int]:
+    """Call a function in a new process. Returns its result and the process's peak bytes."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result(), pool.submit(peak_memory).result()
+
+
+def sweep_memory(experiment: str, **options: Any) -> int:
+    """The peak bytes of a new process that runs one sweep."""
+    return alone(_sweep, experiment, options)[1]
+
+
+def _sweep(experiment: str, options: dict[str, Any]) -> None:
+    jaxlb.sweep(experiment, progress=False, **options)

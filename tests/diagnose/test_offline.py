@@ -105,7 +105,7 @@ def test_a_direction_that_was_never_logged_gives_no_number():
     kept = (logs["level"] != 1) | (logs["phi"][:, 0] == 0)
     report = diagnose.logs({name: array if name == "start" else array[kept] for name, array in logs.items()})
     facts = json.loads(report.to_json())
-    assert [facts[name] for name in ("determined", "estimate", "samples_needed")] == [False, None, None]
+    assert [facts[name] for name in ("determined", "estimate", "samples_needed")] == [False, None, "inf"]
     assert report.levels["amplification"][1] == np.inf
     assert "At level 1" in str(report)
     assert "not covered by the logs" in report.plot().axes[0].get_legend_handles_labels()[1]

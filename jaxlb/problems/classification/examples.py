@@ -13,6 +13,8 @@ from jaxlb.machine import require_memory
 from jaxlb.problem import Access
 from jaxlb.problems.classification.construction import Instance
 
+__all__ = ["ByBlock", "ByState", "OneByOne"]
+
 PAGE = 256  # the most examples that one query can have listed
 
 

@@ -5,6 +5,8 @@ import math
 import numpy as np
 from scipy import special, stats
 
+__all__ = ["bernstein_size", "counterexample_failure", "hoeffding_size", "printed_size"]
+
 
 def free_guesses(tolerance: float, other: float = 0.0) -> float:
     """How many untried leaves a mixture can share and still pass, if no other leaf pays more than `other`."""
