@@ -4,32 +4,39 @@ from collections.abc import Iterator
 from typing import Any
 
 import jaxlb
-from benchmarks.timing import Timing, peak_memory, seconds
+from benchmarks.timing import Timing, peak_memory, race, seconds
 from jaxlb import machine
 
 RUNS, BASELINE_RUNS = {16: 256, 64: 32}, {16: 32, 64: 4}
 TARGETS = {(16, 0.2): 6, (16, 1.0): 5, (64, 0.2): 10, (64, 1.0): 5}
 
 
-def pace(**options: Any) -> tuple[float, float]:
-    """A bandit sweep's warm steps per second, and how much longer its first call took."""
-    steps = []
+class Sweep:
+    """A bandit sweep to be timed. Making it runs it once, which compiles it and counts its steps."""
 
-    def work() -> None:
-        steps.append(jaxlb.sweep("bandit", progress=False, **options).runs["samples"].sum())
+    def __init__(self, **options: Any) -> None:
+        self.options, self.steps = options, 0
+        self.cold = seconds(self)
 
-    cold, *warm = (seconds(work) for _ in range(4))
-    return steps[0] / min(warm), max(0, cold - min(warm))
+    def __call__(self) -> None:
+        self.steps = jaxlb.sweep("bandit", progress=False, **self.options).runs["samples"].sum()
+
+
+def paces(*sweeps: Sweep) -> list[float]:
+    """Warm steps per second."""
+    return [sweep.steps / took for sweep, took in zip(sweeps, race(*sweeps), strict=True)]
 
 
 def measure() -> Iterator[Timing]:
-    ours = {(dim, z): pace(actions=1024, dim=dim, z=z, budget=3 * dim, runs=RUNS[dim]) for dim, z in TARGETS}
+    ours = {(dim, z): Sweep(actions=1024, dim=dim, z=z, budget=3 * dim, runs=RUNS[dim]) for dim, z in TARGETS}
     peak = machine.readable(peak_memory())
 
     from benchmarks import baseline  # after the peak is read, since Numba is large
 
-    for (dim, z), (rate, compiling) in ours.items():
-        theirs = baseline.steps_per_second(dim, z, BASELINE_RUNS[dim])
-        note = f"compile {compiling:.1f} s, peak memory {peak}"
+    for (dim, z), sweep in ours.items():
+        play, steps = baseline.workload(dim, z, BASELINE_RUNS[dim])
+        took, base = race(sweep, play, rounds=5)
+        rate, theirs = sweep.steps / took, steps / base
+        note = f"compile {max(0, sweep.cold - took):.1f} s, peak memory {peak}"
         rates = f"{rate:,.0f} steps/s", f"Numba {theirs:,.0f} steps/s"
         yield Timing(f"d = {dim}, z = {z:g}", *rates, rate / theirs, TARGETS[dim, z], note=note)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import jax
 
-from benchmarks.bandit import pace
+from benchmarks.bandit import Sweep, paces
 from benchmarks.timing import Timing
 from jaxlb.learners.confidence_set import confidence_learner
 
@@ -14,11 +14,10 @@ def measure(dims: tuple[int, ...] = (16, 64)) -> Iterator[Timing]:
     learners = {method: confidence_learner("max-width", True, method) for method in ("secular", "svd")}
     for dim in dims:
         runs, first = (4096 if on_cpu else 2**20) // dim, None
+        point = {"actions": 1024, "dim": dim, "z": 0.2, "budget": 3 * dim}
         for mapping in ("map", "vmap") if on_cpu else ("vmap",):
             for method, learner in learners.items():
-                rate, _ = pace(
-                    actions=1024, dim=dim, z=0.2, budget=3 * dim, runs=runs, learner=learner, mapping=mapping
-                )
+                (rate,) = paces(Sweep(**point, runs=runs, learner=learner, mapping=mapping))
                 first = first or rate
                 case = f"d = {dim}, {method} update, {mapping}"
                 yield Timing(case, f"{rate:,.0f} steps/s", f"{first:,.0f} steps/s", rate / first)

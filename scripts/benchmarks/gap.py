@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 import jaxlb
-from benchmarks.timing import Timing, warm_seconds
+from benchmarks.timing import Timing, race
 from jaxlb import precision
 from jaxlb.kernels import frames
 
@@ -83,7 +83,7 @@ def gram_table(actions: int) -> np.ndarray:
     return np.rint(SCALE * vectors @ vectors.T).astype(np.int8)
 
 
-def measure(actions: int = 2112, horizon: int = 8, runs: int = 8192, repeats: int = 3) -> list[Timing]:
+def measure(actions: int = 2112, horizon: int = 8, runs: int = 8192) -> list[Timing]:
     gram, episodes = gram_table(actions), {}
 
     def ours() -> None:
@@ -96,7 +96,7 @@ def measure(actions: int = 2112, horizon: int = 8, runs: int = 8192, repeats: in
         episodes["theirs"] = spent.sum()
         assert right.all()
 
-    times = {work.__name__: warm_seconds(work, repeats) for work in (ours, theirs)}
+    times = dict(zip(("ours", "theirs"), race(ours, theirs), strict=True))
     rates = {name: episodes[name] / time for name, time in times.items()}
     return [
         Timing(

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from quantecon.markov import DiscreteDP, backward_induction
 
-from benchmarks.timing import Timing, sweep_memory, warm_seconds
+from benchmarks.timing import Timing, race, sweep_memory
 from jaxlb import precision
 from jaxlb.kernels import mdp
 
@@ -44,10 +44,9 @@ def _solving(count: int, states: int, actions: int, horizon: int, target: float)
     error = abs(np.array(baseline())[:, :-1] - np.asarray(whole(ours).v)).max()
     if not error <= 1e-10:
         raise AssertionError(f"solve and QuantEcon differ by {error}")
-    base = warm_seconds(baseline, 5)
 
     def line(what: str, function: jax.stages.Wrapped, target: float | None) -> Timing:
-        took = warm_seconds(lambda: function(ours), 5)
+        took, base = race(lambda: function(ours), baseline, rounds=7)
         case = f"{what} of {count:,} MDP{'s' * (count > 1)}, S = {states:,}, A = {actions}, H = {horizon}"
         return Timing(case, f"{1e3 * took:.0f} ms", f"{1e3 * base:.0f} ms (QuantEcon)", base / took, target)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import jaxlb
-from benchmarks.timing import Timing, warm_seconds
+from benchmarks.timing import Timing, race
 
 
 def numpy_lspe(
@@ -30,8 +30,11 @@ def measure(samples: int = 10**6, runs: int = 20_000, dim: int = 8, horizon: int
     """Both times are per run, and compilation is left out."""
     rng = np.random.default_rng(0)
     point = {"dim": dim, "horizon": horizon, "value": 1, "budget": samples}
-    ours = warm_seconds(lambda: jaxlb.sweep("offline", runs=runs, progress=False, **point)) / runs
-    baseline = warm_seconds(lambda: numpy_lspe(rng, dim, horizon, samples))
+    whole, baseline = race(
+        lambda: jaxlb.sweep("offline", runs=runs, progress=False, **point),
+        lambda: numpy_lspe(rng, dim, horizon, samples),
+    )
+    ours = whole / runs
     return [
         Timing(
             f"offline: LSPE at {samples:,} samples per level, d = {dim}, H = {horizon}",

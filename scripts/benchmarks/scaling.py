@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchmarks.bandit import pace
+from benchmarks.bandit import Sweep, paces
 from benchmarks.timing import Timing, sweep_memory
 from jaxlb import machine
 
@@ -23,7 +23,7 @@ def measure() -> Iterator[Timing]:
         ("1,280 runs against 128", small, small | {"runs": 1280}, 10, ABOUT_TEN),
         ("10,240 actions against 1,024", small, small | {"actions": 10240}, 1, ABOUT_TEN),
     ):
-        slow, quick = pace(**after)[0], pace(**before)[0]
+        slow, quick = paces(Sweep(**after), Sweep(**before))
         costs = f"{1e6 / slow:.0f} µs a step", f"{1e6 / quick:.0f} µs a step"
         yield Timing(case, *costs, more_steps * quick / slow, target, ceiling=True)
 

@@ -41,10 +41,10 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def warm_seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The best of several calls, after one that compiles."""
-    seconds(work)
-    return min(seconds(work) for _ in range(repeats))
+def race(*works: Callable[[], object], rounds: int = 3) -> list[float]:
+    """The best time of each, after a round that compiles. They take turns, so a busy spell slows all."""
+    times = [[seconds(work) for work in works] for _ in range(1 + rounds)]
+    return [min(each) for each in zip(*times[1:], strict=True)]
 
 
 def peak_memory() -> int:
