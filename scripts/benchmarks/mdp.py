@@ -23,14 +23,21 @@ def measure(
         return [
             *_solving(count, 32, 4, horizon, target=8),
             *_solving(1, large, 16, horizon, target=1),
+            *_solving(1, large, 16, horizon, target=None, ring=True),
             _tree_memory(depth, runs),
         ]
 
 
-def _solving(count: int, states: int, actions: int, horizon: int, target: float) -> list[Timing]:
+def _solving(
+    count: int, states: int, actions: int, horizon: int, target: float | None, ring: bool = False
+) -> list[Timing]:
+    """On the ring, states mostly pass to the next and one of them pays, so the policy never settles."""
     rng = np.random.default_rng(0)
     transitions = rng.dirichlet(np.ones(states), (count, states, actions))
     rewards, initial = rng.random((count, states, actions)), np.full(states, 1 / states)
+    if ring:
+        transitions = 0.1 * transitions + 0.9 * np.roll(np.eye(states), 1, 1)[:, None]
+        rewards = rewards * (np.arange(states) == 0)[:, None]
     with warnings.catch_warnings(action="ignore"):  # that infinite horizons need a discount
         theirs = [DiscreteDP(r, p, 1.0) for p, r in zip(transitions, rewards, strict=True)]
     models = [mdp.MDP(p, r, initial, horizon) for p, r in zip(transitions, rewards, strict=True)]
@@ -46,8 +53,9 @@ def _solving(count: int, states: int, actions: int, horizon: int, target: float)
         raise AssertionError(f"solve and QuantEcon differ by {error}")
 
     def line(what: str, function: jax.stages.Wrapped, target: float | None) -> Timing:
-        took, base = race(lambda: function(ours), baseline, rounds=7)
+        took, base = race(lambda: function(ours), baseline, rounds=5)
         case = f"{what} of {count:,} MDP{'s' * (count > 1)}, S = {states:,}, A = {actions}, H = {horizon}"
+        case += ", on a ring" * ring
         return Timing(case, f"{1e3 * took:.0f} ms", f"{1e3 * base:.0f} ms (QuantEcon)", base / took, target)
 
     return [line("Q and V", whole, target), *([line("V alone", values, None)] if count > 1 else [])]

@@ -43,8 +43,16 @@ def seconds(work: Callable[[], object]) -> float:
 
 def race(*works: Callable[[], object], rounds: int = 3) -> list[float]:
     """The best time of each, after a round that compiles. They take turns, so a busy spell slows all."""
-    times = [[seconds(work) for work in works] for _ in range(1 + rounds)]
+    times = [[_turn(work) for work in works] for _ in range(1 + rounds)]
     return [min(each) for each in zip(*times[1:], strict=True)]
+
+
+def _turn(work: Callable[[], object]) -> float:
+    """The best of a second's calls. BLAS threads spin on after a rival's turn, and slow the first."""
+    times = [seconds(work)]
+    while sum(times) < 1:
+        times.append(seconds(work))
+    return min(times)
 
 
 def peak_memory() -> int:

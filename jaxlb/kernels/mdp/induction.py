@@ -10,9 +10,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from jaxlb.kernels.mdp import turnpike
 from jaxlb.kernels.mdp.model import MDP
 
-_CACHE = 2**17  # bytes of transitions to solve together
+_CACHE = 2**15  # bytes of transitions to solve together
 _FEW_ACTIONS = 8  # up to here, pairwise maxima are quicker than a reduction
 
 Tables = tuple[jax.Array, jax.Array]  # Q [H,S,A] and V [H,S]
@@ -36,7 +37,9 @@ def _induct(model: MDP) -> Tables:
     return jax.lax.fori_loop(1, model.horizon, backward, (best(last), tables))[1]
 
 
-_cached = jax.custom_batching.custom_vmap(_induct)
+@jax.custom_batching.custom_vmap
+def _cached(model: MDP) -> Tables:
+    return turnpike.induct(model) if turnpike.suits(model) else _induct(model)
 
 
 @_cached.def_vmap
@@ -50,8 +53,8 @@ def _few_at_a_time(count: int, batched: Any, model: MDP) -> tuple[Tables, tuple[
     own = [array if mark else None for array, mark in zip(arrays, marks, strict=True)]
     if not marks[0] or count == 0:  # shared transitions make one matrix product
         return jax.vmap(one)(own), (True, True)
-    together = max(_CACHE * count // (model.transitions.size * model.transitions.dtype.itemsize), 1)
-    cpu = functools.partial(jax.lax.map, one, batch_size=together)
+    together = _CACHE * count // (model.transitions.size * model.transitions.dtype.itemsize)
+    cpu = functools.partial(jax.lax.map, one, batch_size=together if together > 1 else None)
     return jax.lax.platform_dependent(own, cpu=cpu, default=jax.vmap(one)), (True, True)
 
 

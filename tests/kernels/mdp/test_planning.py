@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxlb.kernels import mdp
+from jaxlb.kernels.mdp import turnpike
 
 
 def arrays(seed, states=3, actions=2, levels=()):
@@ -17,7 +18,7 @@ def arrays(seed, states=3, actions=2, levels=()):
 
 
 @pytest.mark.filterwarnings("ignore:infinite horizon")
-@pytest.mark.parametrize(("states", "actions", "horizon"), [(7, 3, 9), (40, 12, 30)])
+@pytest.mark.parametrize(("states", "actions", "horizon"), [(7, 3, 9), (40, 12, 30), (512, 8, 20)])
 def test_values_and_q_agree_with_quantecon(states, actions, horizon):
     from quantecon.markov import DiscreteDP, backward_induction
 
@@ -32,6 +33,21 @@ def test_values_and_q_agree_with_quantecon(states, actions, horizon):
     )
     np.testing.assert_array_equal(solved.policy, policy)
     np.testing.assert_allclose(mdp.evaluate(model, policy).q, solved.q, atol=1e-10, rtol=0)
+
+
+@given(st.integers(0, 2**32), st.sampled_from([0.01, 0.1, 1]), st.booleans())
+def test_guessing_a_settled_policy_changes_no_value(seed, mixing, ties):
+    """A slowly mixing MDP's policy repeats and then changes, so some guesses fail part of the way."""
+    transitions, rewards, initial = arrays(seed, 5, 3)
+    transitions = mixing * transitions + (1 - mixing) * np.eye(5)[:, None]
+    rewards = rewards.round() if ties else 0.2 * rewards + rewards[:, :1]
+    rewards[1, 0] = -np.inf
+    q, v = jax.jit(turnpike.induct)(mdp.MDP(transitions, rewards, initial, 24))
+    later = np.zeros(5)
+    for level in reversed(range(24)):
+        here = rewards + transitions @ later
+        later = here.max(-1)
+        np.testing.assert_allclose(np.c_[q[level], v[level]], np.c_[here, later], atol=1e-12, rtol=0)
 
 
 @given(st.integers(0, 2**32))
