@@ -79,7 +79,8 @@ def measured(
     """
     x, y = np.asarray(x, float), np.asarray(y, float)
     colour, known = COLOURS[series % len(COLOURS)], np.isfinite(y)
-    ax.plot(x, np.where(known, y, np.nan), color=colour, marker=MARKERS[series % len(MARKERS)], label=label)
+    marker = MARKERS[series % len(MARKERS)]
+    ax.plot(x, np.where(known, y, np.nan), color=colour, marker=marker, label=label, gid="measured")
     if low is not None:
         low, high = np.asarray(low, float), np.asarray(high, float)
         closed = known & np.isfinite(high)
@@ -104,8 +105,8 @@ def formula(ax: Axes, x: Any, y: Any, *, label: str, series: int = 0) -> None:
 
 
 def legend(ax: Axes, columns: int = 1, censored: str = "more than the budget") -> None:
-    """Put the legend under the axes, where it hides nothing, with an entry for censored points if any."""
-    handles, _ = ax.get_legend_handles_labels()
+    """Put the legend under the axes, where it hides nothing: measurements, formulas, then censored points."""
+    handles = sorted(ax.get_legend_handles_labels()[0], key=lambda each: each.get_gid() != "measured")
     if any(line.get_gid() == "censored" for line in ax.lines):
         handles.append(
             Line2D([], [], ls="", marker="^", color="0.3", markerfacecolor="white", label=censored)

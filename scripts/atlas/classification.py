@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import jaxlb
-from atlas.entry import Entry, Size, Verdict
+from atlas.entry import Entry, Size, Verdict, interval
 from jaxlb.problems import classification
 from jaxlb.problems.classification import theory
 from jaxlb.reports import style
@@ -41,11 +41,14 @@ def measure(folder: Path, size: Size) -> None:
 
 
 def _excess(folder: Path, *by: str) -> pd.DataFrame:
-    return jaxlb.load(folder).runs.groupby(list(by))["excess"].agg(["mean", "sem"]).reset_index()
+    table = jaxlb.load(folder).runs.groupby(list(by))["excess"].agg(["mean", "sem"]).reset_index()
+    return table.assign(
+        mean_low=table["mean"] - 1.96 * table["sem"], mean_high=table["mean"] + 1.96 * table["sem"]
+    )
 
 
 def _band(table: pd.DataFrame) -> tuple[pd.Series, pd.Series, pd.Series]:
-    return table["mean"], table["mean"] - 1.96 * table["sem"], table["mean"] + 1.96 * table["sem"]
+    return table["mean"], table["mean_low"], table["mean_high"]
 
 
 def draw(folder: Path) -> Figure:
@@ -67,6 +70,8 @@ def draw(folder: Path) -> Figure:
         )
     middle.set(xscale="log", yscale="log", xlabel="examples N", ylabel="mean excess risk")
     middle.set_title("At the hardest margin")
+    middle.set_yticks([0.003, 0.01, 0.03], ["0.003", "0.01", "0.03"])
+    middle.tick_params(which="minor", labelleft=False)
 
     table = _excess(folder / "states", "learner", "states")
     for series, (learner, rows) in enumerate(table.groupby("learner")):
@@ -102,20 +107,21 @@ def judge(folder: Path) -> list[Verdict]:
     return [
         Verdict(
             "5.1: classification needs at most 2 ln(2|class|/δ)/ε² examples, and the power of ε is −2",
-            f"power {rate['rate']:.2f} [{rate['rate_low']:.2f}, {rate['rate_high']:.2f}]",
+            f"power {interval(rate, 'rate', '.2f')}",
             f"{slack.min():.0f} to {slack.max():.0f} times the measurement",
             bool(abs(rate["rate"] + 2) < 0.15 and (table["complexity_high"] <= table["occam"]).all()),
         ),
         Verdict(
             "5.1: the worst mean excess risk is 0.204·√(ln|class|/N)",
-            f"{constant:.3f} ± {1.96 * error:.3f}",
+            f"{constant:.3f} [{constant - 1.96 * error:.3f}, {constant + 1.96 * error:.3f}]",
             f"the bound is at least {(allowed / excess['mean']).min():.1f} times the mean",
             bool((abs(excess["mean"] - CONSTANT * scale) <= 4 * excess["sem"]).all()),
         ),
         Verdict(
             "5.1: the excess risk does not depend on the number of states; that of a vote per state does",
-            f"{erm['mean'].min():.4f} to {erm['mean'].max():.4f} (± {1.96 * erm['sem'].max():.4f}) "
-            f"up to 2^30 states; the control reaches {control['mean'].max():.4f}",
+            f"{interval(erm.iloc[0], 'mean', '.4f')} at 2^{math.log2(erm['states'].min()):.0f} states and "
+            f"{interval(erm.iloc[-1], 'mean', '.4f')} at 2^30; "
+            f"the control reaches {control['mean'].max():.4f}",
             f"the exact value is {exact:.4f}",
             bool((abs(erm["mean"] - exact) <= 4 * erm["sem"]).all() and control["mean"].iloc[-1] > 2 * exact),
         ),

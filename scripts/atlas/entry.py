@@ -38,6 +38,12 @@ class Entry:
     sketch: Callable[[], Figure] | None = None
 
 
+def interval(row: pd.Series, name: str, form: str) -> str:
+    """A summary's or a fit's column with its 95% interval, as "value [low, high]"."""
+    value, low, high = (format(row[name + end], form) for end in ("", "_low", "_high"))
+    return f"{value} [{low}, {high}]"
+
+
 def keep(path: Path, compute: Callable[[], pd.DataFrame]) -> None:
     """Store a table that no sweep makes as Parquet, unless it is there already."""
     if not path.exists():

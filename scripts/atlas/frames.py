@@ -96,7 +96,7 @@ def judge(folder: Path) -> list[Verdict]:
     return [
         Verdict(
             "Lemmas 1 and 5.13: random signs have coherence at most √(8 ln m / d), but for a chance of 1/m²",
-            f"{met} of {len(signs)} draws with m = {count:,} ({low:.3f} to {high:.3f})",
+            f"{met} of {len(signs)} draws with m = {count:,} [{low:.3f}, {high:.3f}]",
             f"the promise is {(signs.promised / signs.coherence).median():.1f} times the median draw, and "
             f"{slack.min():.1f} to {slack.max():.1f} times the best frame",
             bool(high >= 1 - 1 / count**2),

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import jaxlb
-from atlas.entry import Entry, Size, Verdict, keep
+from atlas.entry import Entry, Size, Verdict, interval, keep
 from jaxlb.kernels import frames
 from jaxlb.problems import gap
 from jaxlb.problems.gap import theory
@@ -85,8 +85,8 @@ def _deviations(table: pd.DataFrame, expected: pd.Series) -> tuple[pd.Series, fl
     return (table["mean"] - expected) / np.maximum(error, 1e-9), float(allowed)
 
 
-def _interval(row: pd.Series) -> str:
-    return f"{row['mean']:,.1f} ({row.mean_low:,.1f} to {row.mean_high:,.1f})"
+def _mean(row: pd.Series) -> str:
+    return interval(row, "mean", ",.1f")
 
 
 def judge(folder: Path) -> list[Verdict]:
@@ -116,7 +116,7 @@ def judge(folder: Path) -> list[Verdict]:
         ),
         Verdict(
             "Theorem 5.12: no learner's mean episodes fall below the floor",
-            f"{_interval(last)} episodes at H = {last.horizon} and m = {last.actions:,}, "
+            f"{_mean(last)} episodes at H = {last.horizon} and m = {last.actions:,}, "
             f"floor {last.mean_floor:,.1f}",
             f"means are {looseness.min():.2f} to {looseness.max():.1f} times the floor",
             bool((above >= -chance_above).all() and (episodic.success == 1).all()),
@@ -124,23 +124,20 @@ def judge(folder: Path) -> list[Verdict]:
         Verdict(
             "Theorem 5.12: on the jittered frame, episodes follow the ideal curve, "
             f"whose base is 1/p = {1 / SURVIVAL:.2f}",
-            f"base {rate.rate:.2f} ({rate.rate_low:.2f} to {rate.rate_high:.2f}) "
-            f"on H = {GROWING[0]} to {GROWING[1]}",
+            f"base {interval(rate, 'rate', '.2f')} on H = {GROWING[0]} to {GROWING[1]}",
             f"means are {tightness.min():.2f} to {tightness.max():.2f} times the ideal",
             bool((off_ideal.abs() <= chance_ideal).all()),
         ),
         Verdict(
             "Theorem 5.12: episodes level off at m(1 − p)/2",
-            f"{_interval(last)} against {theory.plateau(last.actions, SURVIVAL):.0f} "
-            f"for m = {last.actions:,}",
+            f"{_mean(last)} against {theory.plateau(last.actions, SURVIVAL):.0f} for m = {last.actions:,}",
             f"means at H = {last.horizon} are {share.min():.2f} to {share.max():.2f} times that, "
             f"on {len(level)} frames",
             bool((off_level.abs() <= chance_level).all()),
         ),
         Verdict(
             "Control for Theorem 5.12: with a generative model the cost is flat in H",
-            f"{_interval(control.iloc[0])} queries at H = 1 "
-            f"and {_interval(control.iloc[-1])} at H = {last.horizon}",
+            f"{_mean(control.iloc[0])} queries at H = 1 and {_mean(control.iloc[-1])} at H = {last.horizon}",
             f"episodes cost {last['mean'] / control['mean'].iloc[-1]:.0f} times as much there",
             bool(control.mean_low.max() <= control.mean_high.min() and (control.success == 1).all()),
         ),

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import jaxlb
-from atlas.entry import Entry, Size, Verdict, keep
+from atlas.entry import Entry, Size, Verdict, interval, keep
 from jaxlb.problems import hypercube
 from jaxlb.problems.hypercube import routes, rules, theory
 from jaxlb.reports import style
@@ -34,7 +34,7 @@ CURVES = {
     "local": (
         {"access": "local"},
         "coordinates",
-        {"default": {40: [32, 48]}, "full": {400: [16, 24, 32, 40, 48]}},
+        {"default": {100: [16, 32], 40: [48]}, "full": {400: [16, 24, 32, 40, 48]}},
     ),
     "mean": (
         MEAN,
@@ -118,21 +118,21 @@ def judge(folder: Path) -> list[Verdict]:
         ),
         Verdict(
             "Theorem 5.11: ball search finds the secret, and never beats the floor",
-            f"{_interval(top)} queries at p = {top.coordinates}, floor {top.floor:,.0f}",
+            f"{interval(top, 'complexity', '.0f')} queries at p = {top.coordinates}, floor {top.floor:.0f}",
             f"with global access, {looseness.min():.1f} to {looseness.max():.1f} times the floor",
             bool((searches.success == 1).all() and (bound.complexity_high >= bound.floor).all()),
         ),
         _growth(folder, table),
         Verdict(
             "Theorem 5.11: ball search's mean follows its geometric law, times p under local access",
-            f"{top['mean']:,.0f} ({top.mean_low:,.0f} to {top.mean_high:,.0f}) queries "
-            f"at p = {top.coordinates}, against {top.geometric_mean:,.0f}",
+            f"{interval(top, 'mean', '.0f')} queries at p = {top.coordinates}, "
+            f"against {top.geometric_mean:.0f}",
             f"means are {share.min():.2f} to {share.max():.2f} times the law",
             bool(share.between(lowest, highest).all()),
         ),
         Verdict(
             "Control for Theorem 5.11: mean rewards take regression below the floor",
-            f"{_interval(control)} queries at p = {control.coordinates}",
+            f"{interval(control, 'complexity', '.0f')} queries at p = {control.coordinates}",
             f"the floor for sampled rewards is {top.floor / control.complexity:,.0f} times that",
             bool(control.complexity < top.floor),
         ),
@@ -151,16 +151,12 @@ def _growth(folder: Path, table: pd.DataFrame) -> Verdict:
 
     return Verdict(
         "Theorem 5.11: ball search grows faster than a fixed power of p",
-        f"{fit.rate**4:.2f} ({fit.rate_low**4:.2f} to {fit.rate_high**4:.2f}) times per 4 coordinates, "
+        f"{fit.rate**4:.2f} [{fit.rate_low**4:.2f}, {fit.rate_high**4:.2f}] times per 4 coordinates, "
         f"on p = {first.coordinates} to {last.coordinates}",
         f"the power rises from {power(first, middle):.1f} below p = {middle.coordinates} "
         f"to {power(middle, last):.1f} above it",
         power(middle, last, "mean_high", "mean_low") > power(first, middle, "mean_low", "mean_high"),
     )
-
-
-def _interval(row: pd.Series) -> str:
-    return f"{row.complexity:,.0f} ({row.complexity_low:,.0f} to {row.complexity_high:,.0f})"
 
 
 def sketch() -> Figure:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import jaxlb
-from atlas.entry import Entry, Size, Verdict, keep
+from atlas.entry import Entry, Size, Verdict, interval, keep
 from atlas.sketch import draw_mdp
 from jaxlb.problems import offline
 from jaxlb.problems.offline import theory
@@ -17,15 +17,15 @@ from jaxlb.reports import style
 DIM, LONGEST = 8, 20  # a long span of horizons pins the base down with few runs
 FITTED = (4, np.inf)  # the horizons at which (d/2)^H is large
 BUDGETS = {"lspe": 21.6, "likelihood-ratio": 6.57}  # in units of (d/2)^H
-MANY = [2, 4, 8, 12, 16, LONGEST]
+SOME, MANY = [4, 8, 12, LONGEST], [2, 4, 8, 12, 16, LONGEST]
 
 # Each curve's point, then its runs and horizons by size. A curve with none is left out.
 CURVES = {
-    "lspe": ({}, {"quick": (50, [4, LONGEST]), "default": (100, [4, 12, LONGEST]), "full": (2000, MANY)}),
-    "test": ({"learner": "likelihood-ratio"}, {"default": (200, [4, LONGEST]), "full": (2000, MANY)}),
+    "lspe": ({}, {"quick": (50, [4, LONGEST]), "default": (300, SOME), "full": (2000, MANY)}),
+    "test": ({"learner": "likelihood-ratio"}, {"default": (300, SOME), "full": (2000, MANY)}),
     "on-policy": (
         {"coverage": 1, "noise": 1},
-        {"quick": (50, [4, LONGEST]), "default": (50, [4, 12, LONGEST]), "full": (2000, MANY)},
+        {"quick": (50, [4, LONGEST]), "default": (300, SOME), "full": (2000, MANY)},
     ),
     "covered": ({"coverage": 0.2}, {"full": (2000, MANY)}),
     "dim-4": ({"dim": 4}, {"full": (1000, [4, 8, 16, 24, 32])}),
@@ -91,7 +91,8 @@ def judge(folder: Path) -> list[Verdict]:
         ),
         Verdict(
             "Theorem 5.7: no learner's samples per level fall below the floor",
-            f"LSPE needs {_interval(top, '.3g')} at d = {DIM} and H = {LONGEST}, floor {top.floor:.3g}",
+            f"LSPE needs {interval(top, 'complexity', '.3g')} at d = {DIM} and H = {LONGEST}, "
+            f"floor {top.floor:.3g}",
             "; ".join(f"{name} needs {ratio:.1f} times the floor" for name, ratio in looseness.items()),
             bool((hard.complexity_high >= hard.floor).all() and np.isfinite(hard.complexity).all()),
         ),
@@ -99,8 +100,8 @@ def judge(folder: Path) -> list[Verdict]:
         *(_success(name, rows) for name, rows in jaxlb.load(folder / "fixed").runs.groupby("learner")),
         Verdict(
             "Control for Theorem 5.7: on-policy data need samples in proportion to H",
-            f"{_interval(control.iloc[0], '.0f')} at H = {control.horizon.min()} "
-            f"and {_interval(control.iloc[-1], '.0f')} at H = {LONGEST}",
+            f"{interval(control.iloc[0], 'complexity', '.0f')} at H = {control.horizon.min()} "
+            f"and {interval(control.iloc[-1], 'complexity', '.0f')} at H = {LONGEST}",
             f"off-policy data need {top.complexity / control.complexity.iloc[-1]:.1e} times as many there",
             bool((control.complexity / control.normal).between(0.5, 2).all()),
         ),
@@ -111,8 +112,7 @@ def _base(results: jaxlb.Results) -> Verdict:
     fit = results.rates(over=FITTED).iloc[0]
     return Verdict(
         f"Theorem 5.7: the base of {fit.learner} is d/2 = {fit.dim // 2}, to within 2%",
-        f"{fit.rate:.3f} ({fit.rate_low:.3f} to {fit.rate_high:.3f}) "
-        f"on H = {fit.fitted_from:g} to {fit.fitted_to:g}",
+        f"{interval(fit, 'rate', '.3f')} on H = {fit.fitted_from:g} to {fit.fitted_to:g}",
         f"{2 * fit.rate / fit.dim:.3f} times d/2",
         bool(abs(2 * fit.rate / fit.dim - 1) <= 0.02),
     )
@@ -125,14 +125,10 @@ def _success(learner: str, rows: pd.DataFrame) -> Verdict:
     low, high = worse.proportion_ci()
     return Verdict(
         f"Theorem 5.7: {learner} succeeds 9 times in 10 with {BUDGETS[learner]}·(d/2)^H samples per level",
-        f"{worse.statistic:.3f} ({low:.3f} to {high:.3f}) on the worse instance, at H = {LONGEST}",
+        f"{worse.statistic:.3f} [{low:.3f}, {high:.3f}] on the worse instance, at H = {LONGEST}",
         f"that budget is {rows.budget.iloc[0] / theory.floor(DIM, LONGEST, 0.9):.2f} times the floor",
         all(test.pvalue > 0.001 for test in tests),
     )
-
-
-def _interval(row: pd.Series, form: str) -> str:
-    return f"{row.complexity:{form}} ({row.complexity_low:{form}} to {row.complexity_high:{form}})"
 
 
 def sketch() -> Figure:

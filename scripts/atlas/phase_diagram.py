@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 import jaxlb
 from atlas import phase_figure
-from atlas.entry import Entry, Size, Verdict
+from atlas.entry import Entry, Size, Verdict, interval
 from jaxlb.problems.bandit import theory
 from jaxlb.reports import complexity, text
 
@@ -150,7 +150,7 @@ def judge(folder: Path) -> list[Verdict]:
         Verdict(
             f"Theorem 1: on needle, every learner needs a mean of {needle['theorem_1_mean']:.1f} trials "
             f"(K = {needle['actions']})",
-            f"version-space: {needle['mean']:.1f} [{needle['mean_low']:.1f}, {needle['mean_high']:.1f}]",
+            f"version-space: {interval(needle, 'mean', '.1f')}",
             "tight",
             bool(needle["mean_high"] >= needle["theorem_1_mean"]),
         ),

@@ -3,6 +3,8 @@
 from importlib import import_module
 from pathlib import Path
 
+import jax
+
 from atlas.entry import Entry, Size, Verdict
 from jaxlb import precision
 from jaxlb.reports import style
@@ -40,6 +42,7 @@ def render(entry: Entry, out: Path, size: Size, redraw: bool = False, sketch: bo
     with precision.pinned(), style.styled():
         if not redraw:
             entry.measure(folder, size)
+            jax.clear_caches()  # no later result uses these programs
         figures = {entry.name: entry.draw(folder)}
         if sketch and entry.sketch:
             figures[f"{entry.name}-construction"] = entry.sketch()

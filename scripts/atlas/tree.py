@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import jaxlb
-from atlas.entry import Entry, Size, Verdict
+from atlas.entry import Entry, Size, Verdict, interval
 from atlas.sketch import draw_mdp
 from jaxlb.problems import tree
 from jaxlb.problems.tree import theory
@@ -16,7 +16,7 @@ from jaxlb.reports import style
 TOLERANCE, DELTA, FITTED = 0.5, 0.1, (6, 12)
 SIZES = {  # runs, and the horizons of search, of importance sampling and of the control
     "quick": (200, [2, 6, 12], [2, 5], [4]),
-    "default": (200, [2, 4, 6, 8, 10, 12], [2, 4, 6, 8], [4, 8, 11]),
+    "default": (200, [2, 4, 6, 8, 10, 12], [2, 4, 6, 8], [2, 4, 8, 12]),
     "full": (1000, list(range(2, 15)), list(range(2, 11)), list(range(4, 14))),
 }
 
@@ -84,11 +84,13 @@ def judge(folder: Path) -> list[Verdict]:
     table, rates, verdicts = results.summary(), results.rates(over=FITTED), []
     for rate in rates[(rates["learner"] == "search") & (rates["parameter"] == "horizon")].itertuples():
         rows = table[(table["learner"] == "search") & (table["branching"] == rate.branching)]
+        top = rows.loc[rows["horizon"].idxmax()]
+        share = top.filter(like="complexity") / top["floor"]
         verdicts.append(
             Verdict(
                 f"5.4: the tree needs A^H queries, here with A = {rate.branching:.0f}",
                 f"base {rate.rate:.3f} [{rate.rate_low:.3f}, {rate.rate_high:.3f}] over H = 6 to 12",
-                f"search needs {(rows['complexity'] / rows['floor']).iloc[-1]:.2f} times the floor",
+                f"search needs {interval(share, 'complexity', '.2f')} times the floor at H = {top.horizon}",
                 bool(
                     abs(rate.rate / rate.branching - 1) <= 0.02
                     and (rows["complexity_high"] >= rows["floor"]).all()
@@ -108,7 +110,7 @@ def judge(folder: Path) -> list[Verdict]:
         *verdicts,
         Verdict(
             "5.3, corrected: importance sampling follows 1 − (1 − 1/K)^(N+1), within the Bernstein size",
-            f"{last['complexity']:.0f} [{last['complexity_low']:.0f}, {last['complexity_high']:.0f}] "
+            f"{interval(last, 'complexity', '.0f')} "
             f"episodes at H = {last['horizon']}, where the law gives {last['exact']:.0f}",
             f"{last['bernstein'] / last['complexity']:,.0f} times the measurement",
             bool(surprise > 1e-3 / len(tried) and (sampled["complexity"] <= sampled["bernstein"]).all()),

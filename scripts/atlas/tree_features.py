@@ -18,7 +18,7 @@ from jaxlb.reports import style
 
 SIZES = {  # runs, the horizon, the dimension, and the kinds of features whose bounds are checked
     "quick": (100, 6, 16, ["value"]),
-    "default": (200, 8, 32, ["value", "model", "policy"]),
+    "default": (400, 8, 32, ["value", "model", "policy"]),
     "full": (1000, 10, 64, ["value", "model", "policy"]),
 }
 CURVES = {
