@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -84,8 +83,8 @@ def load(path: str | Path) -> Results:
 def check(experiment: str | Experiment, *, seed: int = 0, **parameters: Any) -> pd.DataFrame:
     """Measure each assumption and lemma on a drawn instance at each point.
 
-    The columns are the parameters, `check`, `value`, `requirement` and `holds`, which is missing for a value
-    that is only reported.
+    The columns are the parameters, `check`, `measured`, `requirement` and `holds`, which is missing for a
+    value that is only reported.
     """
     found, seed = find_experiment(experiment), Options(seed=seed).seed
     with precision.pinned():
@@ -98,10 +97,18 @@ def check(experiment: str | Experiment, *, seed: int = 0, **parameters: Any) -> 
                 seen.add(tuple(own.values()))
                 for each in found.checks(jax.random.key(seed), cell.values):
                     holds = None if each.holds is None else bool(each.holds)
-                    rows.append(own | asdict(each) | {"value": float(each.value), "holds": holds})
+                    rows.append(
+                        own
+                        | {
+                            "check": each.name,
+                            "measured": float(each.value),
+                            "requirement": each.requirement,
+                            "holds": holds,
+                        }
+                    )
     if not rows:
         raise ValueError(f"experiment {found.name} declares no checks")
-    return pd.DataFrame(rows).rename(columns={"name": "check"}).astype({"holds": "boolean"})
+    return pd.DataFrame(rows).astype({"holds": "boolean"})
 
 
 def experiments() -> dict[str, Experiment]:

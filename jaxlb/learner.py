@@ -22,7 +22,7 @@ class Learner:
         access: The access that it speaks, or several with its own first.
         settings: Its settings with their defaults. `init` gets them as plain Python values.
         fixed_sample: Whether it spends its whole budget and then answers, with no stopping rule.
-        knows: What it relies on and what it promises, printed wherever learners are compared.
+        knows: What it relies on, and what it promises. Summaries print it after "NAME knows".
     """
 
     name: str

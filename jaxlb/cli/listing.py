@@ -29,7 +29,11 @@ def details(experiment: Experiment) -> str:
             "learner": learner.name,
             "access": ", ".join(learner.accesses),
             "settings": labels.assignments(learner.settings),
-            "notes": "; ".join(filter(None, ["fixed-sample" * learner.fixed_sample, learner.knows])),
+            "notes": "; ".join(
+                filter(
+                    None, ["fixed-sample" * learner.fixed_sample, learner.knows and f"knows {learner.knows}"]
+                )
+            ),
         }
         for learner in experiment.learners
     ]

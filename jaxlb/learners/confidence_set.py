@@ -46,7 +46,7 @@ def confidence_learner(name: str, widest: bool, method: str = "secular") -> Lear
         lambda key, public, state: (state.query, state.certain),
         observe,
         lambda public, state: state.highest,
-        knows="knows φ, ε and B; right whenever it stops",
+        knows="φ, ε and B; right whenever it stops",
     )
 
 

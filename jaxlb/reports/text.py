@@ -83,7 +83,9 @@ def points(manifest: Mapping[str, Any], summary: pd.DataFrame, level: float) -> 
         notes.append("*: the mean of the runs that stopped, which leaves out the censored and the failed.")
     if picked := named(manifest, "adversary"):
         notes.append(f"The adversary picks {', '.join(picked)}; each figure is for its worst pick.")
-    notes += [f"{name} {each['knows']}." for name, each in manifest["learners"].items() if each["knows"]]
+    notes += [
+        f"{name} knows {each['knows']}." for name, each in manifest["learners"].items() if each["knows"]
+    ]
     return "\n\n".join([heading, table(lines), "\n".join(notes)])
 
 
@@ -110,8 +112,8 @@ def differences(manifest: Mapping[str, Any], pairs: pd.DataFrame) -> str:
         cells = _identity(line, varying) | {"less": labels.learner(line["versus"], line["versus_settings"])}
         for name in ("complexity", "mean"):
             value, low, high = _triple(line, f"{name}_difference")
-            known = math.isfinite(value)
-            cells[f"{name} [95%]"] = f"{value:+,.4g} [{number(low)}, {number(high)}]" if known else "censored"
+            shown = f"{'+' * (value >= 0)}{number(value)} [{number(low)}, {number(high)}]"
+            cells[f"{name} [95%]"] = shown if math.isfinite(value) else "-" if name == "mean" else "censored"
         lines.append(cells)
     return "Paired differences, on the same instances\n" + table(lines) if lines else ""
 
@@ -138,7 +140,7 @@ def checks(found: pd.DataFrame) -> str:
         lines = [
             {
                 "check": line["check"],
-                "value": f"{line['value']:.6g}",
+                "measured": f"{line['measured']:.6g}",
                 "requirement": line["requirement"],
                 "holds": "" if pd.isna(line["holds"]) else "yes" if line["holds"] else "NO",
             }

@@ -15,7 +15,12 @@ from jaxlb.learner import Learner
 
 MOST_POINTS = 100_000
 OUTCOMES = ("samples", "stopped", "success", "failed", "correct")
-RESERVED = ("learner", "settings", "run", "origin", "dtype", "unit", *OUTCOMES)
+SUMMARISED = ("runs", "unit", "complexity", "mean", "success", "wrong", "censored", "failed")
+RESERVED = (  # the columns that rows, summaries, fits and checks set beside the parameters
+    *("learner", "settings", "run", "origin", "dtype", *OUTCOMES, *SUMMARISED),
+    *("versus", "parameter", "law", "statistic", "rate"),
+    *("check", "measured", "requirement", "holds"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +56,7 @@ def expand(experiment: Experiment, grids: Sequence[Mapping[str, Any]], dtype: st
     """Validate every point of some grids. Points without an instance are set apart, with the reason."""
     clash = set(experiment.all_parameters) & set(RESERVED)
     if clash:
-        raise ValueError(f"experiment {experiment.name} may not name a parameter {min(clash)!r}")
+        raise ValueError(f"experiment {experiment.name} may not name a parameter {min(clash)!r}: it is taken")
     axes = [_axes(experiment, grid) for grid in grids]
     count = sum(math.prod(map(len, each.values())) for each in axes)
     if count > MOST_POINTS:

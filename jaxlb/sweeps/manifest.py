@@ -7,7 +7,7 @@ from typing import Any
 
 from jaxlb.experiment import Experiment
 from jaxlb.sweeps import sources
-from jaxlb.sweeps.grid import OUTCOMES, Cell, Grid
+from jaxlb.sweeps.grid import OUTCOMES, SUMMARISED, Cell, Grid
 
 FORMAT = 1
 Manifest = dict[str, Any]
@@ -129,6 +129,8 @@ def _point(experiment: Experiment, cell: Cell, runs: int, level: float) -> dict[
         for bound in experiment.theory(cell.values, level)
         if math.isfinite(bound.value)
     ]
+    if clash := {str(bound["name"]) for bound in bounds} & {*cell.values, *SUMMARISED}:
+        raise ValueError(f"experiment {experiment.name} may not name a bound {min(clash)!r}: it is taken")
     unit = experiment.unit if isinstance(experiment.unit, str) else experiment.unit(cell.values)
     return {
         "values": cell.values,

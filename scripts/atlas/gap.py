@@ -95,7 +95,7 @@ def judge(folder: Path) -> list[Verdict]:
     jittered, control, last = tables["jittered"], tables["generative"], tables["coded"].iloc[-1]
     checks = pd.read_parquet(folder / "checks.parquet").dropna(subset="holds")
     error, least_gap = (
-        checks.value[checks.check.str.contains(text)] for text in ("Assumption 5.9", "least gap")
+        checks.measured[checks.check.str.contains(text)] for text in ("Assumption 5.9", "least gap")
     )
 
     above, chance_above = _deviations(episodic, episodic.mean_floor)

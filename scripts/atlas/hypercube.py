@@ -111,7 +111,7 @@ def judge(folder: Path) -> list[Verdict]:
     return [
         Verdict(
             "Assumption 5.9 on the hypercube: Q* is linear, at 6 coordinates and 3 rounds",
-            f"linear to {checks.value[checks.check.str.contains('Assumption 5.9')].max():.0e}; "
+            f"linear to {checks.measured[checks.check.str.contains('Assumption 5.9')].max():.0e}; "
             f"{checks.holds.sum()} of {len(checks)} checks hold",
             "exact",
             bool(checks.holds.all()),

@@ -84,7 +84,7 @@ def judge(folder: Path) -> list[Verdict]:
     return [
         Verdict(
             "Assumptions 5.5 and 5.6, Lemma 5.8: Q^π is linear and E[φφᵀ] = I/d",
-            f"linear to {checks.value[checks.check.str.contains('5.5', regex=False)].max():.0e}; "
+            f"linear to {checks.measured[checks.check.str.contains('5.5', regex=False)].max():.0e}; "
             f"{checks.holds.sum()} of {len(checks)} checks hold",
             "exact",
             bool(checks.holds.all()),

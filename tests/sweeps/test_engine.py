@@ -195,3 +195,16 @@ def test_replay_gives_the_run_again(jit):
     )
     assert again.row["samples"] == row["samples"] and again.recommendation == row["secret"]
     assert isinstance(seen[0], jax.core.Tracer) == jit
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"parameters": [*toy.boxes.parameters, jaxlb.Parameter("mean", 0.5)]}, "a parameter 'mean'"),
+        ({"theory": lambda point, level: [jaxlb.Bound("bits", 1)]}, "a bound 'bits'"),
+    ],
+)
+def test_a_name_that_would_overwrite_a_column_is_refused(change, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        jaxlb.sweep(replace(toy.boxes, **change), bits=2, runs=2, out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()

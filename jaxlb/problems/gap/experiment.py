@@ -99,7 +99,7 @@ _HORIZONS = [1, 2, 3, 4, 5, 6, 8, 10, 12, 16]
 
 EXPERIMENT = Experiment(
     name="gap",
-    description="Theorem 5.12: Q* is linear and the gap is constant, yet episodes grow as min{m, c^H}",
+    description="Q* is linear and the gap is constant, yet episodes grow as min{m, c^H} (Theorem 5.12)",
     parameters=(
         Parameter(
             "frame",

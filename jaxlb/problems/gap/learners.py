@@ -101,7 +101,7 @@ ELIMINATION = Learner(
     lambda public, state: state.live.actions[0],
     access=("episodic", "generative"),
     settings={"prefer_survival": True, "decode": True},
-    knows="knows the frame and the rules; it stops when one candidate is left, and is never wrong",
+    knows="the frame and the rules; it stops when one candidate is left, and is never wrong",
 )
 
 
@@ -141,7 +141,7 @@ LINEAR_SOLVE = Learner(
     _observe_solve,
     _recommend_solve,
     access="generative",
-    knows="knows the frame, and that the last reward is linear; its queries number the rank of the frame",
+    knows="the frame, and that the last reward is linear; its queries number the rank of the frame",
 )
 
 
@@ -170,5 +170,5 @@ UNIFORM = Learner(
     _observe_uniform,
     lambda public, state: jnp.maximum(state.found, 0),
     access=("episodic", "generative"),
-    knows="knows only that a* pays more than any other action; it plays at random until it meets a*",
+    knows="only that a* pays more than any other action; it plays at random until it meets a*",
 )

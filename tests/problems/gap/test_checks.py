@@ -11,7 +11,7 @@ from jaxlb.problems.gap import checks
 
 
 def value(table, text):
-    (found,) = table.value[table.check.str.contains(text, regex=False)]
+    (found,) = table.measured[table.check.str.contains(text, regex=False)]
     return found
 
 

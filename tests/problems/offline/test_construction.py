@@ -41,7 +41,8 @@ def test_every_check_holds_and_the_controls_give_up_only_coverage():
     assert table[table.coverage == 0].holds.fillna(False).all()
     assert table.holds.dropna().all() and table[table.coverage > 0].holds.isna().sum() == 2 * 5
     amplification = table[table.check.str.startswith("amplification") & (table.coverage == 0)]
-    np.testing.assert_allclose(amplification.value, 512)
+    np.testing.assert_allclose(amplification.measured, 512)
+    assert set(table.value) == {0, 1}, "the parameter keeps its column"
 
 
 @pytest.mark.slow

@@ -97,7 +97,7 @@ def test_a_million_leaves_step_from_formulas():
 
 def test_the_checks_hold_and_measure_every_assumption():
     table = jaxlb.check("tree", horizon=4, features="policy", dim=33)
-    assert table["holds"].dropna().all() and table["value"].iloc[-1] == pytest.approx(1 / 8)
+    assert table["holds"].dropna().all() and table["measured"].iloc[-1] == pytest.approx(1 / 8)
     assert all(
         table["check"].str.contains(f"Assumption {number}:").any() for number in ("5.5", "5.6", "5.9", "5.10")
     )

@@ -38,5 +38,5 @@ def recommend(public: Public, state: State) -> jax.Array:
 
 
 DESIGN = Learner(
-    "design", init, act, observe, recommend, knows="knows φ; may stop wrong, but loses at most 2ε(1 + √(2d))"
+    "design", init, act, observe, recommend, knows="φ; may stop wrong, but loses at most 2ε(1 + √(2d))"
 )

@@ -51,6 +51,4 @@ def recommend(public: Public, state: State) -> jax.Array:
     return first_best(state.centres + _reaches(state))
 
 
-ELLIPSOID = Learner(
-    "ellipsoid", init, act, observe, recommend, knows="knows φ, ε and B; right whenever it stops"
-)
+ELLIPSOID = Learner("ellipsoid", init, act, observe, recommend, knows="φ, ε and B; right whenever it stops")

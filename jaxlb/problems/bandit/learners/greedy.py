@@ -45,5 +45,5 @@ GREEDY = Learner(
     observe,
     recommend,
     settings={"ridge": 0.1},
-    knows="knows φ and the top reward; right whenever it stops",
+    knows="φ and the top reward; right whenever it stops",
 )

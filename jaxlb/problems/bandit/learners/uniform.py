@@ -31,6 +31,4 @@ def recommend(public: Public, state: State) -> jax.Array:
     return state.seen.action
 
 
-UNIFORM = Learner(
-    "uniform", init, act, observe, recommend, knows="knows the top reward; right whenever it stops"
-)
+UNIFORM = Learner("uniform", init, act, observe, recommend, knows="the top reward; right whenever it stops")

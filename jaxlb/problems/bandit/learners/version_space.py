@@ -60,5 +60,5 @@ VERSION_SPACE = Learner(
     act,
     observe,
     recommend,
-    knows="knows the class of reward functions; right whenever it stops",
+    knows="the class of reward functions; right whenever it stops",
 )
