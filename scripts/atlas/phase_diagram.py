@@ -29,7 +29,7 @@ class Grid(NamedTuple):
 
 
 GRIDS = {
-    "quick": Grid((4, 16), 1, 40, 100, (32,), 16),
+    "quick": Grid((4, 16), 1, 40, 60, (32,), 16),
     "default": Grid((4, 8, 16, 32, 64), 2, 40, 200, (32, 2048), 32),
     "full": Grid(
         (4, 6, 8, 11, 16, 23, 32, 45, 64, 91, 128), 4, 200, 1000, (32, 64, 128, 512, 1024, 2048, 4096), 32
@@ -48,8 +48,9 @@ def measure(folder: Path, size: Size) -> None:
     plane = {"actions": ACTIONS, "dim": grid.dims, "epsilon": epsilon}
     near_limit, near_needle = epsilon[(z > 0.06) & (z < 0.2)], epsilon[(z > 0.9) & (z < 4.1)]
     others = ["greedy", "version-space"]
+    certifying = [plane] if size == "quick" else [plane, wide | {"epsilon": near_limit}]
     for points, learner, runs in (
-        ([plane, wide | {"epsilon": near_limit}], "max-width", grid.slow_runs),
+        (certifying, "max-width", grid.slow_runs),
         ([plane], others, grid.quick_runs),
         ([wide | {"epsilon": near_needle}], others, grid.quick_runs // 2),
         (

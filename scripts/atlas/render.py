@@ -47,6 +47,7 @@ def render(entry: Entry, out: Path, size: Size, redraw: bool = False, sketch: bo
         if sketch and entry.sketch:
             figures[f"{entry.name}-construction"] = entry.sketch()
         for name, figure in figures.items():
-            for ending in (".png", ".pdf"):
-                style.save(figure, out / f"{name}{ending}")
+            style.save(figure, out / f"{name}.png")
+            figure.set_layout_engine("none")  # the layout is settled, and is slow to find again
+            style.save(figure, out / f"{name}.pdf")
         return entry.judge(folder)
