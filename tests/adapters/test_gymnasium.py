@@ -96,6 +96,7 @@ def test_other_observations(observation):
     assert reward in (-1, 1)
 
 
+@pytest.mark.slow
 def test_there_and_back_the_optimal_policy_earns_its_value():
     model = from_gymnasium("FrozenLake-v1", 20)
     (q, v), env, returns = mdp.solve(model), to_gymnasium(model), np.zeros(400)

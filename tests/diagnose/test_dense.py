@@ -25,6 +25,7 @@ def test_known_values_whatever_the_callers_precision(name, horizon, value):
         assert diagnose.mdp(name, horizon=horizon).optimal_value == pytest.approx(value, abs=1e-10)
 
 
+@pytest.mark.slow
 def test_an_environment_takes_features_for_its_own_states():
     env = gymnasium.make("FrozenLake-v1", is_slippery=False)
     report = diagnose.mdp(env, horizon=6, features=np.eye(64).reshape(16, 4, 64))

@@ -79,6 +79,7 @@ def test_the_estimate_is_backward_least_squares_in_any_units():
 
 
 @pytest.mark.parametrize("ignore", [(), ("episode",)])
+@pytest.mark.slow
 def test_the_interval_covers(ignore):
     rng = np.random.default_rng(2)
     options = {"start": [1 / 3] * 3, "confidence": 0.8, "resamples": 200, "ignore": ignore}

@@ -71,6 +71,7 @@ def test_a_fitted_base_covers_the_true_one(learner, statistic):
     assert abs(fit.rate - 2) < 4 * error < 0.12 and (fit.fitted_from, fit.fitted_to) == (7, 11)
 
 
+@pytest.mark.slow
 def test_a_rates_interval_covers_the_exact_one():
     bits, seeds = np.arange(2, 7), 60
     exact = np.exp(np.polyfit(bits, np.log((2**bits + 1) / 2), 1)[0])

@@ -99,7 +99,7 @@ print(len(devices), len(threads), runs["samples"].tolist())
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
-@pytest.mark.parametrize("cores", [1, 2])
+@pytest.mark.parametrize("cores", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_every_device_is_used_and_only_the_cores_given(cores):
     """`design` calls LAPACK, which is where several devices at once could deadlock."""
     printed = python(

@@ -90,7 +90,7 @@ def test_version_space_is_skipped_on_random():
     assert results.skipped["learner"].tolist() == ["version-space"] and results.runs["success"].all()
 
 
-@pytest.mark.parametrize("kind", ["masked", "random", "needle"])
+@pytest.mark.parametrize("kind", ["masked", "random", pytest.param("needle", marks=pytest.mark.slow)])
 def test_instances_pass_their_checks(kind):
     checks = jaxlb.check("bandit", instance=kind, actions=12, dim=4, epsilon=0.6 if kind == "needle" else 0.1)
     assert checks["holds"].count() >= 3 and checks["holds"].all()
@@ -119,6 +119,7 @@ def test_a_design_bounds_every_leverage_by_twice_the_rank(seed, rank):
     assert found.weights.sum() == pytest.approx(1) and (found.weights > 0).sum() <= 4 * rank
 
 
+@pytest.mark.slow
 def test_a_table_in_its_own_units(tmp_path):
     rng = np.random.default_rng(0)
     features = rng.normal(size=(40, 3)) * [100, 1, 10]

@@ -32,6 +32,7 @@ def test_every_check_holds_on_the_default_frame():
         {"frame": "optimized-32", "actions": 48, "jitter": 1e-3},
     ],
 )
+@pytest.mark.slow
 def test_every_check_holds_on_other_frames(point):
     assert jaxlb.check("gap", **point).holds.dropna().all()
 

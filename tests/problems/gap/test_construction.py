@@ -122,6 +122,7 @@ def test_the_gap_of_one_24th_is_attained():
     assert gaps[gaps > 1e-12].min() == pytest.approx(1 / 24, abs=1e-14)
 
 
+@pytest.mark.slow
 def test_an_instance_can_be_built_under_vmap_and_in_float32():
     vectors = skewed()
     values = jax.jit(jax.vmap(lambda secret: mdp.solve(gap.instance(vectors, 2, secret).mdp).v[0, :9].mean()))

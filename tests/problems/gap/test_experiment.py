@@ -43,6 +43,7 @@ def test_episodes_per_last_step_show_the_true_base(headline):
     assert np.exp(slope) == pytest.approx(24 / 11, abs=0.04)
 
 
+@pytest.mark.slow
 def test_an_independent_program_has_the_same_law(headline):
     gram = benchmark.gram_table(2112)
     for horizon in (3, 8):
@@ -77,7 +78,12 @@ def test_a_generative_model_is_flat_in_the_horizon():
 
 @pytest.mark.parametrize(
     ("point", "rank"),
-    [({}, 64), ({"frame": "gold-128"}, 128), ({"actions": 10}, 10), ({"jitter": 1e-3}, 64)],
+    [
+        ({}, 64),
+        pytest.param({"frame": "gold-128"}, 128, marks=pytest.mark.slow),
+        ({"actions": 10}, 10),
+        pytest.param({"jitter": 1e-3}, 64, marks=pytest.mark.slow),
+    ],
 )
 def test_linear_solve_takes_as_many_queries_as_the_rank(point, rank):
     rows = jaxlb.sweep("gap", learner="linear-solve", runs=100, **point).runs
@@ -102,14 +108,17 @@ def test_uniform_play_has_its_exact_mean():
 @pytest.mark.parametrize(
     ("setting", "reference"), [("prefer_survival", [20.4, 88.4, 687]), ("decode", [726, 586, 578])]
 )
+@pytest.mark.slow
 def test_weakened_learners_match_the_reference(setting, reference):
     agree(jaxlb.sweep("gap", horizon=[2, 4, 24], settings={setting: False}, runs=400).runs, reference)
 
 
+@pytest.mark.slow
 def test_other_codes_match_the_reference():
     agree(jaxlb.sweep("gap", frame="gold-128", horizon=[1, 4, 8], runs=150).runs, [9.2, 63.9, 719], 0.02)
 
 
+@pytest.mark.slow
 def test_four_million_actions():
     agree(jaxlb.sweep("gap", frame="dg-256", horizon=4, runs=12).runs, [90], 0.06)
 
@@ -121,7 +130,10 @@ def test_a_frame_without_a_gram_matrix():
     agree(rows, [2.18], error=0)
 
 
-@pytest.mark.parametrize("learner", ["elimination", "linear-solve", "uniform"])
+@pytest.mark.parametrize(
+    "learner",
+    ["elimination", *(pytest.param(each, marks=pytest.mark.slow) for each in ("linear-solve", "uniform"))],
+)
 def test_rows_are_the_same_side_by_side_in_float32(learner):
     point = {"learner": learner, "horizon": 3, "runs": 20} | ({"actions": 32} if learner == "uniform" else {})
     columns = ["samples", "success", "last_steps"]

@@ -29,6 +29,7 @@ def test_ball_search_finds_the_secret_and_local_access_costs_p_times_more():
     assert abs(tests.mean() - 39) < 4 * np.hypot(stats.sem(tests), tests.std() / np.sqrt(400))
 
 
+@pytest.mark.slow
 def test_ball_search_follows_the_geometric_law_above_the_floor():
     results = sweep(1000, coordinates=40, rounds=24, tolerance=0)
     summary, samples = results.summary().iloc[0], results.runs.samples
@@ -61,7 +62,11 @@ def test_ball_search_grows_exponentially_from_32_to_80_coordinates():
 
 @pytest.mark.parametrize(
     ("rounds", "access", "needed"),
-    [(2, "local", 8 * 3400), (8, "global", 19_000), pytest.param(1, "global", 2000, marks=pytest.mark.slow)],
+    [
+        pytest.param(2, "local", 8 * 3400, marks=pytest.mark.slow),
+        (8, "global", 19_000),
+        pytest.param(1, "global", 2000, marks=pytest.mark.slow),
+    ],
 )
 def test_regression_needs_the_known_budget(rounds, access, needed):
     budgets = [needed // 4, 2 * needed]
@@ -72,6 +77,7 @@ def test_regression_needs_the_known_budget(rounds, access, needed):
     assert summary["mean"].tolist() == budgets and not summary.failed.any()
 
 
+@pytest.mark.slow
 def test_mean_rewards_make_regression_cheap_however_many_rounds():
     summary = sweep(
         100, coordinates=24, rounds=40, learner="regression", rewards="mean", budget=300
@@ -79,9 +85,8 @@ def test_mean_rewards_make_regression_cheap_however_many_rounds():
     assert summary.success.item() >= 0.9 and "floor" not in summary
 
 
-@pytest.mark.parametrize(
-    ("rewards", "needed"), [("sampled", 2048), pytest.param("mean", 256, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize(("rewards", "needed"), [("sampled", 2048), ("mean", 256)])
+@pytest.mark.slow
 def test_lsvi_needs_the_known_budget(rewards, needed):
     budgets = [0, 5, needed // 8, 2 * needed]
     summary = sweep(40, coordinates=4, rounds=2, learner="lsvi", rewards=rewards, budget=budgets).summary()

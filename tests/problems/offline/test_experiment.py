@@ -49,6 +49,7 @@ def test_the_largest_budget_is_sound():
     assert_moments(estimates(500, budget=10**14, **LARGE), 1, 2 * D / 1e14)
 
 
+@pytest.mark.slow
 def test_the_fitted_base_is_half_the_dimension():
     results = jaxlb.sweep("offline", dim=8, horizon=[4, 12], runs=100)
     summary = results.summary()
@@ -97,6 +98,7 @@ def test_no_data_give_the_estimate_zero():
     assert rows.estimate.tolist() == [0, 0] and rows.success.tolist() == [True, False]
 
 
+@pytest.mark.slow
 def test_the_benchmark_reports_against_its_target():
     (timing,) = measure(samples=1000, runs=8)
     assert timing.target == 500 and timing.ratio > 0

@@ -73,7 +73,7 @@ def test_lsvi_needs_each_levels_share_to_cover_the_leaves():
 
 @pytest.mark.parametrize(
     ("learner", "kind"),
-    [("max-width", "value"), ("lsvi", "model"), ("search", "policy")]
+    [pytest.param("max-width", "value", marks=slow), ("lsvi", "model"), ("search", "policy")]
     + [pytest.param(each, "policy", marks=slow) for each in ("max-width", "lsvi", "importance-sampling")],
 )
 def test_features_do_not_help_to_name_the_secret(learner, kind):
