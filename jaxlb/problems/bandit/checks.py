@@ -21,7 +21,7 @@ def measure(key: jax.Array, point: Point) -> list[Check]:
     actions, dim, epsilon, kind = (point[name] for name in ("actions", "dim", "epsilon", "instance"))
     bandit = instance(key, actions, dim, epsilon, kind)
     table, rewards = np.asarray(bandit.table), np.asarray(bandit.rewards)
-    longest = np.linalg.norm(table, axis=1).max()
+    longest = float(np.linalg.norm(table, axis=1).max())
     # θ* is some action's feature, and that action's reward is within ε of 1.
     error = min(
         np.abs(rewards - table @ table[x]).max() for x in np.flatnonzero(rewards >= 1 - epsilon - _ROUNDING)

@@ -50,7 +50,7 @@ def measure(key: jax.Array, made: Instance, model: mdp.MDP | None = None) -> lis
     ]
 
 
-def _zero(name: str, value: float) -> Check:
+def _zero(name: str, value: float | np.floating) -> Check:
     return Check(name, float(value), f"≤ {EXACT:g}", bool(value <= EXACT))
 
 
