@@ -56,7 +56,7 @@ def test_ball_search_at_odd_and_tiny_sizes(coordinates):
 def test_ball_search_grows_exponentially_from_32_to_80_coordinates():
     results = sweep(40, coordinates=[32, 48, 64, 80], rounds=56)
     law = (theory.search_mean(Cube(80, 2)) / theory.search_mean(Cube(32, 2))) ** (1 / 48)
-    assert results.rates("mean").rate.item() == pytest.approx(law, abs=0.02)
+    assert results.rates(statistic="mean").rate.item() == pytest.approx(law, abs=0.02)
     assert results.runs.success.all()
 
 
