@@ -15,7 +15,7 @@ DOCS = Path(__file__).resolve().parent.parent / "docs"
 
 def main(
     results: Annotated[list[str] | None, Argument(help="Results by name. By default, all.")] = None,
-    quick: Annotated[bool, Option("--quick", help="Small sizes: under 30 seconds a figure.")] = False,
+    quick: Annotated[bool, Option("--quick", help="Small sizes, for a lecture.")] = False,
     full: Annotated[bool, Option("--full", help="Fine grids and many runs.")] = False,
     redraw: Annotated[bool, Option("--redraw", help="Draw from the stored rows, and run nothing.")] = False,
     out: Annotated[Path, Option(help="Where figures, rows and the scoreboard go.")] = Path("figures"),
