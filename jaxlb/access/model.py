@@ -50,7 +50,9 @@ class Model:
         least_reward, reward_range: An agent may take (reward − least)/range to lie about in [0, 1].
         stationary: Whether rewards and moves are the same at every level.
         stationary_moves: Whether the moves are, though the rewards are not. It saves room in `mdp`.
-        best: Gives V*, where that is quicker than a backup of every pair.
+        best: Gives V* from the start, where that is quicker than a backup of every pair.
+        best_values: Likewise gives V* at every level and state, [H + 1, S].
+        least_return: A bound below every policy's value, where finding the worst policy would be slow.
     """
 
     horizon: int
@@ -69,6 +71,8 @@ class Model:
     stationary: bool = False
     stationary_moves: bool = False
     best: Callable[[], Scalar] | None = None
+    best_values: Callable[[], Array] | None = None
+    least_return: float | None = None
 
     @property
     def simulator(self) -> Simulator:
@@ -124,12 +128,16 @@ class Model:
 
     def values(self, policy: Array | None) -> Array:
         """[H + 1, S] of a policy that picks only available actions, or the optimal ones for `None`."""
+        if policy is None and self.best_values is not None:
+            return self.best_values()
         return self.induct(
             lambda level, later: self.values_at(level, None if policy is None else policy[level], later)
         )
 
     def worst_values(self) -> Array:
-        """[H + 1, S], the least that any policy earns."""
+        """[H + 1, S], the least that any policy earns, or `least_return` if there is one."""
+        if self.least_return is not None:
+            return jnp.pad(jnp.full((self.horizon, self.states), self.least_return), ((0, 1), (0, 0)))
 
         def worst_at(level: Array, later: Array) -> Array:
             available = self.available(level)
@@ -238,4 +246,5 @@ def with_copies(model: Model, copies: int) -> Model:
         allows=lambda level, state, action: model.allows(level, state // copies, action),
         tally=None,
         best=model.optimal_value,
+        best_values=None,
     )

@@ -1,4 +1,4 @@
-"""Normal noise on the rewards of any bandit, or rewards of 0 or 1 with the same means."""
+"""Normal noise on the rewards of any bandit or MDP, or a bandit's rewards as 0 or 1 with the same means."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,6 +9,9 @@ import jax
 import jax.numpy as jnp
 
 from jaxlb.access.bandit import Plays
+from jaxlb.access.episodic import RESET
+from jaxlb.access.simulator import Outcome, Tally
+from jaxlb.access.whole_episodes import Trajectory
 from jaxlb.core import Array, Parameter, Problem, PyTree, Scalar, concrete
 from jaxlb.core.problem import nth_key
 from jaxlb.kernels import platforms
@@ -16,7 +19,6 @@ from jaxlb.kernels import platforms
 NOISE = Parameter("noise", 0.5, "σ, the standard deviation of a reward's noise", low=0, high=1e100)
 BERNOULLI_NOISE = 0.5  # the largest standard deviation of a reward in [0, 1]
 _AHEAD = 128  # numbers drawn at a time on a CPU, where one by itself costs as much as the rest of a step
-_READS_THE_STATE = ("allows", "charge", "measures", "cost", "shows", "owed")  # and needs no other change
 
 
 class State(NamedTuple):
@@ -29,8 +31,8 @@ class State(NamedTuple):
 def with_noise(problem: Problem, noise: Scalar) -> Problem:
     """The same problem, with independent normal noise of standard deviation σ = `noise` on every reward.
 
-    The answer must be one real number. That of `Plays` is the sum of m rewards, and so gets noise of σ√m.
-    Learners are told σ in `public.noise`. Scores and regret stay exact.
+    The problem is an MDP under any access, or one whose answer is one real number. A sum of m rewards, as in
+    the answer to `Plays`, gets noise of σ√m. Learners are told σ in `public.noise`. Scores and regret stay exact.
     """
     if concrete(noise):
         NOISE.clean(float(noise))
@@ -44,35 +46,52 @@ def with_noise(problem: Problem, noise: Scalar) -> Problem:
 
     def answer(key: Array, state: State, query: PyTree) -> tuple[State, PyTree]:
         after, exact = inner.answer(key, state.inner, query)
+        if isinstance(exact, Outcome | Trajectory | Tally):
+            noisy = _noisy_steps(nth_key(state.key, state.drawn), noise, query, exact)
+            return state._replace(inner=after, drawn=state.drawn + 1), noisy
         if not jax.tree_util.all_leaves([exact]) or jnp.ndim(exact):
-            raise ValueError("with_noise needs a problem whose answer is one number")
+            raise ValueError("with_noise needs an MDP, or a problem whose answer is one number")
         ahead, normal = _next_normal(state)
         root_plays = jnp.sqrt(query.times * 1.0) if isinstance(query, Plays) else 1
         noisy = exact + noise * normal * root_plays
         return state._replace(inner=after, drawn=state.drawn + 1, ahead=ahead), noisy
 
-    def underneath(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
-        return lambda state, *rest: function(state.inner, *rest)
+    def assess(state: State, query: PyTree) -> State:
+        return state._replace(inner=inner.assess(state.inner, query)) if inner.assess else state
 
     def score(recommendation: PyTree, *hidden: State) -> PyTree:
         inner_states = [state.inner for state in hidden] if problem.score_reads_state else []
         return problem.score(recommendation, *inner_states)
 
-    passed: dict[str, PyTree] = {
-        role: underneath(getattr(inner, role)) for role in _READS_THE_STATE if getattr(inner, role)
-    }
-    if assess := inner.assess:
-        passed["assess"] = lambda state, query: state._replace(inner=assess(state.inner, query))
+    def other_form(make: Callable[..., Problem | None] | None) -> PyTree:
+        if make is None:
+            return None
+        return lambda *given: (form := make(*given)) and with_noise(form, noise)
+
     total = jnp.hypot(getattr(problem.public, "noise", 0), noise) if problem.noisy else noise
     return replace(
         problem,
         public=problem.public.replace(noise=jnp.asarray(total, float)),
-        access=replace(inner, begin=begin, answer=answer, **passed),
+        access=replace(inner.underneath(), begin=begin, answer=answer, assess=assess if inner.assess else None),
         score=score,
         score_reads_state=True,
         noisy=True,
-        whole_episodes=None,
+        whole_episodes=other_form(problem.whole_episodes),
+        with_curves=other_form(problem.with_curves),
     )
+
+
+def _noisy_steps(key: Array, noise: Scalar, query: PyTree, exact: Outcome | Trajectory | Tally) -> PyTree:
+    """An MDP's answer with noise on each reward that was paid."""
+    if isinstance(exact, Outcome):
+        was_paid = isinstance(query, tuple) or query != RESET
+        return exact._replace(reward=exact.reward + noise * was_paid * jax.random.normal(key))
+    if isinstance(exact, Trajectory):
+        payments = jnp.arange(len(exact.rewards)) < exact.length
+    else:
+        payments = exact.counts.sum(axis=-1)
+    normal = jax.random.normal(key, exact.rewards.shape)
+    return exact._replace(rewards=exact.rewards + noise * jnp.sqrt(payments.astype(float)) * normal)
 
 
 def with_coins(problem: Problem) -> Problem:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from jaxlb.access import action_gaps, episodic, generative, whole_episodes
 from jaxlb.access.model import Model
+from jaxlb.access.noise import with_noise
 from jaxlb.access.policies import score
 from jaxlb.access.simulator import OfPair, Simulator
 from jaxlb.core import Access, Array, Problem, Public, PyTree, Scalar
@@ -25,6 +26,7 @@ def pose(
     policies: PyTree = None,
     simulator: Simulator | None = None,
     anytime: bool = False,
+    noise: float = 0,
     **also_public: PyTree,
 ) -> Problem:
     """Pose the task of finding a policy within `tolerance` of the best.
@@ -37,6 +39,7 @@ def pose(
         simulator: What answers single steps, if not the model's own. It must have the model's law.
         anytime: Whether an agent that plays its episodes action by action has a curve of regret too. That
             takes a backward induction in each run.
+        noise: The standard deviation of normal noise on each reward.
         also_public: Further fields of `public`.
     """
     if access not in ACCESSES:
@@ -61,7 +64,8 @@ def pose(
         by_steps = _with_curves(public, action_gaps.access(model, simulator), score_against_table)
     else:
         by_steps = Problem(public, ACCESSES[access](simulator), score_once)
-    return replace(by_steps, whole_episodes=by_whole_episodes if access == "episodic" else None)
+    exact = replace(by_steps, whole_episodes=by_whole_episodes if access == "episodic" else None)
+    return with_noise(exact, noise) if noise else exact
 
 
 def _with_curves(public: Public, access: Access, score_with_state: PyTree) -> Problem:

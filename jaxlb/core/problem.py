@@ -162,6 +162,19 @@ class Access:
     assess: Assess | None = None
     owed: Owed | None = None
 
+    def underneath(self) -> "Access":
+        """The start of an access that wraps this one, and keeps this one's state in a field named `inner`.
+
+        The functions that only read the state are passed on. The wrapper supplies those that change it.
+        """
+
+        def passed_on(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
+            return lambda state, *rest: function(state.inner, *rest)
+
+        readers = ("allows", "charge", "measures", "cost", "shows", "owed")
+        passed: dict[str, Any] = {role: passed_on(getattr(self, role)) for role in readers if getattr(self, role)}
+        return replace(self, **passed)
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -181,6 +194,8 @@ class Problem:
             budget up to its own. A run that spends the budget then succeeds if it is right, though it has not
             stopped. The access must have a cost.
         whole_episodes: Makes the same problem for a learner whose queries are policies.
+        with_curves: Given the shape of a learner's recommendation, it makes the same problem `anytime` if
+            that is a policy, and otherwise gives `None`. A sweep then poses that problem.
         floor: `(δ)` gives the least mean samples, on this instance, of a learner whose `risk` is δ.
     """
 
@@ -196,6 +211,7 @@ class Problem:
     anytime: bool = False
     whole_episodes: Callable[[], "Problem"] | None = None
     floor: Callable[[Array], Array] | None = None
+    with_curves: Callable[[tuple[int, ...]], "Problem | None"] | None = None
 
 
 class Rounded(Problem):

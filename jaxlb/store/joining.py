@@ -29,6 +29,8 @@ AnyPoint = TypeVar("AnyPoint", bound=Located)
 _GAINED: dict[str, dict[str, Value]] = {
     "noisy-bandit": {"outcomes": "normal", "angle": 0.1, "floors": 1},
     "noisy-bandit-data": {"outcomes": "normal"},
+    "mdp": {"noise": 0.0},
+    "mdp-data": {"noise": 0.0},
 }
 
 
@@ -225,9 +227,19 @@ def _joined_points(old: Manifest, new: Manifest, gained: Mapping[str, Value]) ->
         raise DifferentSweep(
             f"its budgets were searched for at level {old.level}, which its other points need"
         )
+    _require_same_kind_of_rows([*points.values(), *fresh.values()])
     for identity, point in fresh.items():
         points[identity] = _joined_point(points.get(identity, point), point)
     return points
+
+
+def _require_same_kind_of_rows(points: Iterable[StoredPoint]) -> None:
+    """A complexity that is read from curves would count a run without one as wrong."""
+    is_curved: dict[Identity, bool] = {}
+    for point in points:
+        for identity in map(point.identity_at, point.budgets):
+            if is_curved.setdefault(identity, point.curved) != point.curved:
+                raise DifferentSweep(f"only some of the runs of {point.learner} would have curves")
 
 
 def _joined_point(before: StoredPoint, now: StoredPoint) -> StoredPoint:

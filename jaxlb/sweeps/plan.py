@@ -35,8 +35,6 @@ class Plan:
         self.experiment = experiment
         self.options = options
         expanded = grid.expand(experiment, self._with_former_values(grids), options.dtype)
-        if options.shard:
-            _require_budgets(expanded.configs)
         points = len(expanded.configs)
         self.row_bytes = points * len(options.indices()) * ROW_BYTES
         machine.require_memory(self.row_bytes, f"runs = {options.runs} at {points} point(s)")
@@ -48,9 +46,12 @@ class Plan:
         self.digests = {owner: code_digest.digest(owner) for owner in owners}
         self._demanding: set[Learner] = set()  # learners that need the parameters that are static on demand
         self.programs = self.groups(self.grid.configs)
+        self._give_agents_budgets()
         traced = {config: group.traced for group in self.programs for config in group.configs}
         self.grid.configs = [config for config in self.grid.configs if config in traced]
         self.grid.require_points()
+        if options.shard:
+            _require_budgets(self.grid.configs)
 
         self.choice = device_choice.choose(experiment, self.programs, options)
         self.workers = self._choose_workers()
@@ -115,6 +116,19 @@ class Plan:
             return grids
         former = joining.former_values(stored, self.experiment)
         return [former | each for each in grids]
+
+    def _give_agents_budgets(self) -> None:
+        """Where one run serves every budget up to its own, a run to the ceiling takes the place of a search."""
+        is_anytime = {config: group.traced.anytime for group in self.programs for config in group.configs}
+        if not any(anytime and config.budget is None for config, anytime in is_anytime.items()):
+            return
+        configs = {}
+        for config in filter(is_anytime.__contains__, self.grid.configs):
+            if is_anytime[config] and config.budget is None:
+                config = config.at(self.ceiling(config))
+            configs[config.identity] = config
+        self.grid.configs = list(configs.values())
+        self.programs = self.groups(self.grid.configs)
 
     def _choose_workers(self) -> Local | Remote:
         options = self.options

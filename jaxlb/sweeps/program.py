@@ -118,7 +118,10 @@ def trace(spec: RunSpec, shared: PyTree, capacity: int) -> Traced:
 @lru_cache(maxsize=512)
 def _trace(spec: RunSpec, layout: PyTree, shapes: tuple[jax.ShapeDtypeStruct, ...]) -> Traced | None:
     try:
-        return Traced(spec, jax.tree.unflatten(layout, shapes))
+        shared = jax.tree.unflatten(layout, shapes)
+        with precision.pinned():
+            spec = spec.settled(shared)
+        return Traced(spec, shared)
     except CapacityNeeded:
         return None
 

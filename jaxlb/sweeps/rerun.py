@@ -43,7 +43,6 @@ class Rerun:
     ) -> None:
         self.experiment = experiment
         self.learner = spec.learner
-        self.spec = replace(spec, capacity=max(1, point["budget"]))
         self.point = point
         self.index = index
         self.jit = jit
@@ -51,6 +50,8 @@ class Rerun:
             given = point | {"seed": seed, "run": index}
             self.values = {name: jnp.asarray(given[name], kind) for name, kind in spec.traced}
             self.shared: Shared = jax.device_put(shared)
+            with jax.disable_jit(False):
+                self.spec = replace(spec, capacity=max(1, point["budget"])).settled(self.shared)
             self.world, self.first = jax.jit(self.spec.begin)(self.values, self.shared)
 
     @contextmanager

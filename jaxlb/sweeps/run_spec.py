@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from jaxlb.core import Array, Experiment, Learner, Point, Problem, PyTree, loop
 from jaxlb.core.experiment import Draw, Wrap
-from jaxlb.core.mistakes import as_arrays, explained
+from jaxlb.core.mistakes import as_arrays, call, explained
 from jaxlb.core.problem import seen_in
 from jaxlb.store.manifest import decode_settings, encode_settings
 from jaxlb.sweeps.grid import Shared
@@ -32,6 +32,7 @@ class RunSpec:
     dtype: str
     code: tuple[str, ...]  # digests, so that a function whose globals have changed is traced anew
     capacity: int | None = None
+    recommends: tuple[int, ...] | None = None  # the shape of a recommendation, where the problem asks for it
 
     @classmethod
     def of(
@@ -74,6 +75,22 @@ class RunSpec:
         """A point, with each traced setting as an entry of its own."""
         return point | {_SETTING + name: decode_settings(point["settings"])[name] for name in self.settings}
 
+    def settled(self, shared: Shared) -> "RunSpec":
+        """With `recommends` filled in, which takes tracing the learner's start."""
+        if "episodic" not in self.learner.accesses or self.learner.whole_episodes:
+            return self
+
+        def recommendation(values: Point, shared: Shared) -> PyTree:
+            world, run = self.begin(values, shared)
+            problem = self.problem(world, values, shared)
+            if problem.with_curves is None:
+                return None
+            return call(self.learner, "recommend", loop.shown(problem, run.hidden), run.state)
+
+        values = {name: jax.ShapeDtypeStruct((), kind) for name, kind in self.traced}
+        layout = jax.eval_shape(recommendation, values, shared)
+        return replace(self, recommends=getattr(layout, "shape", None))
+
     def begin(self, values: Point, shared: Shared) -> tuple[PyTree, loop.Run]:
         """Draw the instance and start the learner. The keys depend on the seed and the index alone."""
         sweep_key = jax.random.key(values["seed"].astype(jnp.uint32))
@@ -93,6 +110,8 @@ class RunSpec:
         if not isinstance(problem, Problem):
             raise ValueError("an experiment's problem() must return a jaxlb.Problem")
         problem = loop.posed(self.learner, problem)
+        if problem.with_curves and self.recommends is not None:
+            problem = problem.with_curves(self.recommends) or problem
         further_fields = dict(shared.requested)
         if self.capacity is not None:
             further_fields["capacity"] = self.capacity

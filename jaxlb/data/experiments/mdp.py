@@ -52,7 +52,7 @@ class Renumbered:
 def from_mdp(
     model: MDP, features: ArrayLike | None = None, top_return: ArrayLike | None = None
 ) -> Experiment:
-    """Make the experiment in which agents explore one MDP, whose rewards are exact.
+    """Make the experiment in which agents explore one MDP. Its rewards are exact, unless a sweep gives `noise`.
 
     H is the horizon, S the number of states and A the number of actions. A pair has d features.
 
@@ -95,6 +95,7 @@ def from_mdp(
         data=builder.as_bytes(transitions, rewards, initial, features, top),
         parameters=(
             Parameter("horizon", horizon, "H, as the MDP has it", int, horizon, horizon),
+            parameters.NOISE,
             parameters.EPISODES,
             replace(parameters.TOLERANCE, default=tolerance),
         ),
@@ -166,7 +167,8 @@ def _problem(world: World, point: Point, shared: Shared) -> Problem:
         model = dense.rescaled(model, *shared.reward_ends)
     else:
         model = replace(model, top_return=lambda level: jnp.asarray(shared.top_return)[level])
-    return pose(model, "episodic", point["tolerance"], features=dense.lookup(world.features), anytime=True)
+    features = dense.lookup(world.features)
+    return pose(model, "episodic", point["tolerance"], features=features, anytime=True, noise=point["noise"])
 
 
 def _renumbered(world: World, point: Point, shared: Shared) -> Renumbered:

@@ -111,6 +111,11 @@ def plain_plan(
     return planning.backwards(public, choose).policy
 
 
+def sample_plan(public: EpisodicPublic, table: Array) -> Array:
+    """The best policy of the sample means."""
+    return plain_plan(public, table, lambda seen, later: seen.rewards + seen.expected(later), jnp.minimum)
+
+
 def confidence(public: EpisodicPublic, visits: Array, delta: Array) -> Array:
     """L = ln(2SAH·N(N + 1)/δ). The sum of 1/N(N + 1) is 1, so δ covers every pair, level and N at once."""
     return jnp.log(2.0 * public.states * public.actions * public.horizon * visits * (visits + 1) / delta)

@@ -78,7 +78,7 @@ def _q_values(
 ) -> Array:
     """One level's values: [N] for `_rows`, or [A, S] without features."""
     sums = state.sums
-    spread = state.scale * planning.top(public, level)
+    spread = state.scale * planning.with_noise(public, planning.top(public, level))
 
     def noise(shape: tuple[int, ...]) -> Array | float:
         if key is None:

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxlb.access.whole_episodes import EpisodicPublic, Trajectory
-from jaxlb.core import Array, Index, PyTree, Skip
+from jaxlb.core import Array, Index, PyTree, Scalar, Skip
 from jaxlb.kernels import lanes, platforms
 from jaxlb.runtime import machine
 
@@ -54,6 +54,17 @@ def top(public: EpisodicPublic, level: Index) -> Array:
     """top_h in the agent's units, and 0 past the last level."""
     shifted = public.top_return(level) - public.least_reward * (public.horizon - level)
     return jnp.where(level < public.horizon, shifted / public.reward_range, 0.0)
+
+
+def noise(public: EpisodicPublic) -> Array | None:
+    """σ in the agent's units, if rewards have normal noise."""
+    return public.noise / public.reward_range if hasattr(public, "noise") else None
+
+
+def with_noise(public: EpisodicPublic, span: Scalar) -> Scalar:
+    """Widen the range of a sample for the noise on its reward, which strays as far as a range of 2σ would."""
+    sigma = noise(public)
+    return span if sigma is None else jnp.hypot(span, 2 * sigma)
 
 
 def each_step(

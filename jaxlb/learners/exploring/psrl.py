@@ -1,7 +1,8 @@
 """`psrl` (Osband, Russo and Van Roy, 2013): play the best policy of a model drawn from the posterior.
 
 After N visits of a pair, its moves are drawn from Dirichlet(counts + 1/S), and its reward from
-N(Σr/(N + 1), c²/(N + 1)), where c is the setting `scale`.
+N(Σr/(N + 1), c²/(N + 1)), where c is the setting `scale`. That takes the noise on a reward to be 1, so under a
+larger noise c is multiplied by it.
 """
 
 from typing import NamedTuple
@@ -23,7 +24,10 @@ class State(NamedTuple):
 
 
 def init(key: Array, public: EpisodicPublic, settings: Settings, budget: Array) -> State:
-    return State(scale=read(settings, "scale"), table=counts.begin(public, counts.pools(public, settings)))
+    scale = read(settings, "scale")
+    if (noise := planning.noise(public)) is not None:
+        scale *= jnp.maximum(noise, 1)
+    return State(scale=scale, table=counts.begin(public, counts.pools(public, settings)))
 
 
 def _draw_model(key: Array, public: EpisodicPublic, state: State) -> counts.Level:

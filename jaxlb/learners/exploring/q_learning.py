@@ -93,7 +93,7 @@ def observe(public: EpisodicPublic, state: State, policy: Array, episode: Trajec
         q = old[_Q]
         visits = old[_VISITS] + 1
         width = jnp.sqrt(horizon * counts.confidence(public, visits, state.delta) / visits)
-        bonus = state.scale * planning.top(public, step.level) * width
+        bonus = state.scale * planning.with_noise(public, planning.top(public, step.level)) * width
         step_size = (horizon + 1) / (horizon + visits)
         q += step_size * (step.reward + later + bonus - q)
         column = jnp.where(step.was_played, jnp.stack([q, visits]), old)

@@ -46,9 +46,9 @@ def optimistic_plan(public: EpisodicPublic, state: State) -> planning.Plan:
         width = seen.note
         if state.bernstein:
             variance = (seen.moves * (later[:, None, None] - mean) ** 2).sum(axis=0)
-            bonus = 2 * jnp.sqrt(variance) * width + 14 / 3 * top * width**2
+            bonus = planning.with_noise(public, 2 * jnp.sqrt(variance)) * width + 14 / 3 * top * width**2
         else:
-            bonus = top * width
+            bonus = planning.with_noise(public, top) * width
         q = jnp.where(seen.visits > 0, seen.rewards + mean + state.scale * bonus, jnp.inf)
         # Only V is clipped. A clipped Q has the same maximum, but most actions would tie at it.
         best, actions = planning.greedy(public, level, q)
@@ -69,10 +69,7 @@ def observe(public: EpisodicPublic, state: State, policy: Array, episode: Trajec
 
 
 def recommend(public: EpisodicPublic, state: State) -> Array:
-    def sample_mean(seen: counts.Level, later: Array) -> Array:
-        return seen.rewards + seen.expected(later)
-
-    return counts.plain_plan(public, state.table, sample_mean, clip=jnp.minimum)
+    return counts.sample_plan(public, state.table)
 
 
 UCBVI = Learner(

@@ -39,6 +39,7 @@ ALPHA = 1 / 6  # the largest coherence allowed
 OFFSET = 2 * ALPHA  # added to G_sa, it gives a chance from 1/6 to 1/2
 SAFE = 1 / 8  # what playing the state's own index earns
 TOP_RETURN = ALPHA + OFFSET  # V*(s) = G_sa* + 1/3 is at most this
+LEAST_RETURN = -OFFSET  # a step costs at most 1/6, and at most half of all episodes go on after it
 TOLERANCE = 0.05  # the theorem's
 _NORM_ULPS = 64  # how far from 1 the norm of a given vector may be
 
@@ -105,6 +106,11 @@ def model(frame: Frame, horizon: int, secret: Index) -> Model:
         survival = rule.survival.astype(later.dtype)
         return rule.reward + survival * later[action] + (1 - survival) * later[count]
 
+    def best_values() -> Array:
+        states = jnp.arange(count)
+        values = jnp.where(states == secret, SAFE, frame.inner(states, secret) + OFFSET).astype(float)
+        return jnp.pad(jnp.broadcast_to(values, (horizon, count)), ((0, 1), (0, 1)))
+
     return Model(
         horizon=horizon,
         states=count + 1,
@@ -117,12 +123,14 @@ def model(frame: Frame, horizon: int, secret: Index) -> Model:
         top_return=lambda level: TOP_RETURN,
         stationary_moves=True,
         best=lambda: optimal_values(frame)[secret],
+        best_values=best_values,
+        least_return=LEAST_RETURN,
     )
 
 
 def as_in_source(ending: Model) -> Model:
     """The same MDP with actions at f, as in the table's first two rows."""
-    return replace(ending, allows=allows_everything)
+    return replace(ending, allows=allows_everything, least_return=None)
 
 
 @jax.tree_util.register_static

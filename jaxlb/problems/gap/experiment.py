@@ -1,12 +1,15 @@
 """The `gap` experiment: episodes, or queries, until a learner names a* or has a good policy."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from jaxlb.access import RESET, Outcome
+from jaxlb.access.episodic import Position
 from jaxlb.access.posing import ACCESSES, MEASURES, pose
 from jaxlb.core import Access, Array, Bound, Experiment, Learner, Parameter, Point, Problem, PyTree, Rate
 from jaxlb.core.columns import Measure
@@ -32,31 +35,39 @@ def uniform_from_bits(key: Array) -> Array:
 
 
 class _Counted(NamedTuple):
-    position: PyTree  # the plain access's state
+    inner: PyTree  # the plain access's state
     last_steps: Array  # []
 
 
-def _counting(plain: Access, horizon: Array, episodes: bool) -> Access:
+def _counting(plain: Access, horizon: Array, level_of: Callable[[PyTree, PyTree], Array]) -> Access:
     """The same access, which also counts the actions played at the last level."""
 
     def answer(key: Array, state: _Counted, query: PyTree) -> tuple[_Counted, Outcome]:
-        level = jnp.where(query == RESET, -1, state.position.level) if episodes else query.level
-        position, outcome = plain.answer(key, state.position, query)
-        return _Counted(position, state.last_steps + (level == horizon - 1)), outcome
+        is_last = level_of(state.inner, query) == horizon - 1
+        inner, outcome = plain.answer(key, state.inner, query)
+        return _Counted(inner, state.last_steps + is_last), outcome
+
+    def begin(key: Array, start: _Counted) -> _Counted:
+        return start._replace(inner=plain.begin(key, start.inner)) if plain.begin else start
 
     return replace(
-        plain,
+        plain.underneath(),
         answer=answer,
-        allows=lambda state, query: plain.allows(state.position, query),
-        charge=lambda state, query: plain.charge(state.position, query),
+        begin=begin if plain.begin else None,
         start=_Counted(plain.start, jnp.zeros((), int)),
         measures=lambda state: {"last_steps": state.last_steps},
     )
 
 
+def _level_of_action(position: Position, query: Array) -> Array:
+    return jnp.where(query == RESET, -1, position.level)
+
+
 def _problem(secret: Array, point: Point, frame: Frame) -> Problem:
-    model = construction.model(frame, point["horizon"], secret)
-    posed = pose(
+    horizon = point["horizon"]
+    model = construction.model(frame, horizon, secret)
+    posing = partial(
+        pose,
         model,
         point["access"],
         point["tolerance"],
@@ -64,6 +75,7 @@ def _problem(secret: Array, point: Point, frame: Frame) -> Problem:
         simulator=construction.as_in_source(model).simulator_from(lambda key: uniform_from_bits(key)[None]),
         frame=frame,
     )
+    posed = posing()
 
     def score(recommendation: PyTree) -> PyTree:
         if jnp.ndim(recommendation) > 0:
@@ -71,17 +83,27 @@ def _problem(secret: Array, point: Point, frame: Frame) -> Problem:
         action = conform(recommendation, 0, "the learner", "recommendation")
         return {"success": action == secret, "failed": (action < 0) | (action >= frame.count)}
 
+    if point["access"] == "generative":
+        return replace(posed, access=_counting(posed.access, horizon, lambda _, query: query.level), score=score)
+
     def by_whole_episodes() -> Problem:
         assert posed.whole_episodes is not None
         whole = posed.whole_episodes()
         return replace(whole, public=whole.public.replace(directions=directions(frame)))
 
-    episodes = point["access"] == "episodic"
+    def with_curves(shape: tuple[int, ...]) -> Problem | None:
+        if not shape:  # the learner names a*
+            return None
+        curved = posing(anytime=True)
+        access = _counting(curved.access, horizon, lambda state, query: _level_of_action(state.position, query))
+        return replace(curved, access=access, score=posed.score, score_reads_state=False)
+
     return replace(
         posed,
-        access=_counting(posed.access, point["horizon"], episodes),
+        access=_counting(posed.access, horizon, _level_of_action),
         score=score,
-        whole_episodes=by_whole_episodes if episodes else None,
+        whole_episodes=by_whole_episodes,
+        with_curves=with_curves,
     )
 
 

@@ -117,7 +117,7 @@ def _problem(world: PyTree, point: Point, shared: PyTree) -> Problem:
         return jax.nn.one_hot(original * point["actions"] + action, point["dim"])
 
     model = with_copies(_model(world, point, shared), point["copies"])
-    return pose(model, "episodic", point["tolerance"], features=features, anytime=True)
+    return pose(model, "episodic", point["tolerance"], features=features, anytime=True, noise=point["noise"])
 
 
 def _reveal(world: PyTree, point: Point, shared: PyTree) -> object:
@@ -151,6 +151,7 @@ EXPERIMENT: Experiment = Experiment(
         Parameter("dim", None, "d: 8 on low-rank, and otherwise S·A", int, 1),
         Parameter("epsilon", 0.0, "on low-rank, the chance that a pair goes its own way", low=0, high=1),
         Parameter("copies", 1, "the look-alikes of each state", int, 1, 2**20),
+        parameters.NOISE,
         parameters.EPISODES,
         parameters.TOLERANCE,
     ),
@@ -166,7 +167,7 @@ EXPERIMENT: Experiment = Experiment(
     facts=_facts,
     checks=_checks,
     rates=(Rate("states", "power"), Rate("horizon", "power"), Rate("dim", "power")),
-    axes=("states", "horizon", "dim", "epsilon", "copies"),
+    axes=("states", "horizon", "dim", "epsilon", "copies", "noise"),
     default_sweep=[{"learner": ["ucbvi", "lsvi-ucb", "rlsvi", "epsilon-greedy"]}],
     measures=MEASURES,
     revision=2,

@@ -1,7 +1,7 @@
 """The experiment `tree`."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import jax
@@ -121,7 +121,8 @@ def _problem(world: World, point: Point, shared: PyTree) -> Problem:
     about_features: dict[str, PyTree] = {}
     if shared is not None:
         about_features = {"features": feature, "epsilon": shared.epsilon, "radius": 1.0}
-    posed = pose(
+    posing = partial(
+        pose,
         tree.model,
         point["access"],
         point["tolerance"],
@@ -130,7 +131,17 @@ def _problem(world: World, point: Point, shared: PyTree) -> Problem:
         leaves=tree.shape.size,
         **about_features,
     )
-    return replace(posed, score=score)  # a recommendation may name leaves too
+
+    def score_policy(policy: Array) -> dict[str, Array]:
+        columns = score(policy)
+        return columns | {"regret": policies.loss(jnp.ones(()), columns["value"])}
+
+    def with_curves(shape: tuple[int, ...]) -> Problem | None:
+        if len(shape) < 2 or point["access"] != "episodic":  # the learner names leaves
+            return None
+        return replace(posing(anytime=True), score=score_policy, score_reads_state=False)
+
+    return replace(posing(), score=score, with_curves=with_curves)
 
 
 def _budget(point: Point, learner: Learner) -> int:
