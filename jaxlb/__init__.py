@@ -10,7 +10,8 @@ from jaxlb.runtime.lazy import attributes_from
 if TYPE_CHECKING:
     from jaxlb.access.noise import with_noise
     from jaxlb.api.band import adversary, bracket, check_certificate
-    from jaxlb.api.results import Results
+    from jaxlb.api.outside import Drawn, draw
+    from jaxlb.api.results import Results, compare
     from jaxlb.api.sweeping import check, experiments, load, merge, sweep
     from jaxlb.citations import cite
     from jaxlb.core import Access, Bound, Check, Experiment, Learner, Parameter, Problem, Public, Rate, Skip
@@ -24,13 +25,14 @@ __all__ = [
     "sweep", "load", "merge", "Results", "check", "experiments", "cite", "tune",
     "bracket", "check_certificate", "adversary", "Learner", "start", "step", "finish",
     "Experiment", "Parameter", "Problem", "Public", "Access", "Bound", "Rate", "Check", "Skip", "with_noise",
-    "Measure",
+    "Measure", "compare", "draw", "Drawn",
 ]  # fmt: skip
 
 _NAMES_BY_HOME = {
     "jaxlb.access.noise": ["with_noise"],
     "jaxlb.api.band": ["adversary", "bracket", "check_certificate"],
-    "jaxlb.api.results": ["Results"],
+    "jaxlb.api.results": ["Results", "compare"],
+    "jaxlb.api.outside": ["Drawn", "draw"],
     "jaxlb.api.sweeping": ["check", "experiments", "load", "merge", "sweep"],
     "jaxlb.citations": ["cite"],
     "jaxlb.core": ["Access", "Bound", "Check", "Experiment", "Learner", "Parameter", "Problem", "Public"],

@@ -33,7 +33,7 @@ def main(
             device=device,
             progress=True,
         )
-    style.save(results.plot().figure, out / "plane.png")
+    style.save(results.plot(maps=True).figure, out / "plane.png")
     print(f"Wrote {len(results.runs):,} rows to {out}, and {out / 'plane.png'}.")
 
 

@@ -32,7 +32,8 @@ def with_noise(problem: Problem, noise: Scalar) -> Problem:
     """The same problem, with independent normal noise of standard deviation σ = `noise` on every reward.
 
     The problem is an MDP under any access, or one whose answer is one real number. A sum of m rewards, as in
-    the answer to `Plays`, gets noise of σ√m. Learners are told σ in `public.noise`. Scores and regret stay exact.
+    the answer to `Plays`, gets noise of σ√m. Learners are told σ in `public.noise`. Scores and regret stay
+    exact.
     """
     if concrete(noise):
         NOISE.clean(float(noise))
@@ -72,7 +73,9 @@ def with_noise(problem: Problem, noise: Scalar) -> Problem:
     return replace(
         problem,
         public=problem.public.replace(noise=jnp.asarray(total, float)),
-        access=replace(inner.underneath(), begin=begin, answer=answer, assess=assess if inner.assess else None),
+        access=replace(
+            inner.underneath(), begin=begin, answer=answer, assess=assess if inner.assess else None
+        ),
         score=score,
         score_reads_state=True,
         noisy=True,

@@ -4,6 +4,7 @@ import copy
 import os
 import pickle
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,9 +16,10 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 
-from jaxlb.access import OfPair, Simulator, dense
+from jaxlb.access import OfPair, Simulator
+from jaxlb.adapters import sources
+from jaxlb.adapters.sources import View
 from jaxlb.core import Array, ArrayLike, Index, PyTree
-from jaxlb.kernels.assumptions import checked_features, features_at
 from jaxlb.kernels.mdp import MDP
 from jaxlb.runtime.precision import pinned
 
@@ -33,14 +35,6 @@ class _Arrays(NamedTuple):
 
     tensors: MDP | None
     features: Array | None
-
-
-class _View(NamedTuple):
-    """What the agent may see of a state. After the end, every action is available and has features of 0."""
-
-    state: PyTree
-    mask: Array  # [A] the available actions
-    features: Array | None  # [A, d]
 
 
 class _Recipe(NamedTuple):
@@ -61,9 +55,13 @@ class Environment(gymnasium.Env):
         _refuse_fork()
         self._recipe = _Recipe(source, features, law, observation)
         with pinned():
-            tensors, build = _simulator(source, law)
-            simulator = build(tensors)
-            table, formula = _features(source, False if observation == "index" else features, simulator)
+            instance = sources.as_instance(source, law)
+            simulator = instance.simulator
+            tensors = instance.mdp if isinstance(instance, sources.Dense) else None
+            build: Build = partial(_simulator, instance)
+            table, formula = sources.shown_features(
+                instance, False if observation == "index" else features, simulator
+            )
             self._arrays = _Arrays(tensors, table)
             self._begin = jax.jit(partial(_begin, build, formula))
             self._move = jax.jit(partial(_move, build, formula))
@@ -170,61 +168,25 @@ def _refuse_fork() -> None:
         )
 
 
-def _simulator(source: object, law: str) -> tuple[MDP | None, Build]:
-    """The dense tensors, if they are what is stepped, and a function from them to the simulator."""
-    if (simulator := getattr(source, "simulator", None)) is not None:
-        if law != "exact":
-            raise ValueError("law is for dense MDPs; an instance samples its rewards in its own way")
-        return None, lambda nothing: simulator
-    tensors = source if isinstance(source, MDP) else getattr(source, "mdp", None)
-    if not isinstance(tensors, MDP):
-        raise ValueError(f"to_gymnasium takes an MDP or a problem's instance, not {type(source).__name__}")
-    return tensors, partial(dense.simulator, law=law)
+def _simulator(instance: PyTree, tensors: MDP | None) -> Simulator:
+    return (instance if tensors is None else replace(instance, mdp=tensors)).simulator
 
 
-def _features(source: object, features: ArrayLike | None, simulator: Simulator) -> tuple[PyTree, PyTree]:
-    """The features as a table, or as a function of level, state and action. At least one is `None`."""
-    is_plain_tree = getattr(source, "kind", None) == "none"  # its `features` are only indicators
-    if features is None and not is_plain_tree:
-        if (formula := getattr(source, "feature", None)) is not None:
-            return None, formula
-        features = getattr(source, "features", None)
-    if features is None or features is False:
-        return None, None
-    if simulator.states is None:
-        raise ValueError("features cannot be a table: this problem's states have no indices")
-    return checked_features(features, (simulator.horizon, simulator.states, simulator.actions)), None
-
-
-def _begin(build: Build, formula: OfPair | None, arrays: _Arrays, entropy: Array) -> _View:
+def _begin(build: Build, formula: OfPair | None, arrays: _Arrays, entropy: Array) -> View:
     simulator = build(arrays.tensors)
     state = simulator.reset(jax.random.wrap_key_data(entropy))
-    return _view(simulator, arrays.features, formula, jnp.zeros((), int), state, over=False)
+    return sources.view(simulator, arrays.features, formula, jnp.zeros((), int), state, over=False)
 
 
 def _move(
     build: Build, formula: OfPair | None, arrays: _Arrays, entropy: Array, level: Array, *pair: PyTree
-) -> tuple[Array, Array, _View]:
+) -> tuple[Array, Array, View]:
     """The reward, whether the episode is over, and the next state's view."""
     simulator = build(arrays.tensors)
     outcome = simulator.advance(jax.random.wrap_key_data(entropy), level, *pair)
     shown_level = jnp.minimum(level + 1, simulator.horizon - 1)
-    view = _view(simulator, arrays.features, formula, shown_level, outcome.state, outcome.over)
+    view = sources.view(simulator, arrays.features, formula, shown_level, outcome.state, outcome.over)
     return outcome.reward, outcome.over, view
-
-
-def _view(
-    simulator: Simulator, table: PyTree, formula: PyTree, level: Index, state: PyTree, over: Index
-) -> _View:
-    actions = jnp.arange(simulator.actions)
-    mask = jax.vmap(lambda action: simulator.accepts(level, state, action))(actions) | over
-    if formula is not None:
-        features = jax.vmap(lambda action: formula(level, state, action))(actions)
-    elif table is not None:
-        features = features_at(table, level)[state]
-    else:
-        return _View(state, mask, features=None)
-    return _View(state, mask, jnp.where(over, 0, features).astype(float))
 
 
 def _observation_space(observation: str, simulator: Simulator, example: PyTree) -> spaces.Space:

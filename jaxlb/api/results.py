@@ -1,9 +1,11 @@
 """What a sweep returns and a folder opens as."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from jaxlb.api import replay
@@ -12,6 +14,7 @@ from jaxlb.problems import catalogue
 from jaxlb.reports import (
     accounts,
     cases,
+    comparison,
     differences,
     intervals,
     over_time,
@@ -22,11 +25,16 @@ from jaxlb.reports import (
     settings,
     summary,
     tables,
+    tuning,
+    wording,
 )
 from jaxlb.reports.accounts import Account
 from jaxlb.reports.cases import Case, Contender
+from jaxlb.reports.labels import told_apart
+from jaxlb.reports.ranking import Ranking
 from jaxlb.reports.rates import Span
 from jaxlb.reports.statistic import Statistics
+from jaxlb.reports.tuning import Tuning
 from jaxlb.store.manifest import Identity, Manifest
 from jaxlb.store.store import CurveReader
 from jaxlb.sweeps import grid
@@ -37,8 +45,6 @@ if TYPE_CHECKING:
     from jaxlb.plots.plane import Boundaries
 
 Against = str | Mapping[str, Any] | None
-
-_FORMATS = {"latex": paper.latex, "markdown": paper.markdown}
 
 
 class Results:
@@ -58,12 +64,14 @@ class Results:
         experiment: Experiment | None = None,
         learners: Mapping[str, Learner] | None = None,
         curves: CurveReader | None = None,
+        tuned: Tuning = tuning.UNTUNED,
     ) -> None:
         self.description = description
         self.runs = self._with_settings(runs.drop(columns=list(settings.names(description)), errors="ignore"))
         self._experiment = experiment
         self._learners = learners or {}
         self._curves = curves
+        self._tuning = tuned
 
     def __repr__(self) -> str:
         return f"<Results of {self.description.experiment}: {len(self.runs):,} runs>"
@@ -92,10 +100,38 @@ class Results:
         """
         several = {name: grid.several(name, value) for name, value in wanted.items()}
         description, mask = selection.select(self.description, self.runs, several)
-        kept = self.runs.index.to_numpy()[mask]
-        curves = selection.narrowed(self._curves, kept, len(mask)) if self._curves else None
-        runs = self.runs[mask].reset_index(drop=True)
-        return Results(description, runs, self._experiment, self._learners, curves)
+        return self._narrowed(description, mask, self._tuning)
+
+    def best(
+        self,
+        *settings: str,
+        statistic: str | None = None,
+        level: float | None = None,
+        highest: bool | None = None,
+    ) -> "Results":
+        """The results with each learner at its best values of some settings, at each point.
+
+        The later half of the runs makes the choice, and the new results hold only the earlier half. So their
+        intervals cover, as they would not if the same runs did both. A learner without these settings stays.
+
+        Args:
+            statistic: What to choose by, as in `plot`. By default, what `plot` would draw.
+            highest: Whether its highest value is the best. It is needed only for a measure of your own.
+
+        >>> import jaxlb
+        >>> ridges = {"ridge": [0.01, 1]}
+        >>> jaxlb.sweep("bandit", dim=4, learner="greedy", settings=ridges, runs=20).best("ridge")
+        <Results of bandit: 10 runs>
+        """
+        if not self._cases:
+            raise ValueError("there are no finished runs to choose on yet")
+        statistics = self._statistics(level)
+        criterion = statistics.named(statistic) if statistic else statistics.usual(self._cases)
+        ranking = Ranking.by(statistics, criterion, highest)
+        choice = tuning.choose(
+            self.description, self.runs, self._cases_by_key, settings, ranking, self._tuning
+        )
+        return self._narrowed(*choice)
 
     def summary(self, level: float | None = None, *, split: int = 1) -> pd.DataFrame:
         """A line per point: sample complexity and mean with 95% intervals, shares, measures and theory.
@@ -105,7 +141,7 @@ class Results:
         """
         if isinstance(split, bool) or not isinstance(split, int) or split < 1:
             raise ValueError(f"split must be a whole number of at least 1, not {split!r}")
-        return self._with_settings(summary.points(self._statistics(level), self._cases, split))
+        return self._with_settings(summary.points(self._statistics(level), self._as_run, split))
 
     def accounts(self) -> pd.DataFrame:
         """What became of every run, with a line per point and budget.
@@ -117,7 +153,8 @@ class Results:
 
     def omissions(self) -> str:
         """The runs that the summary lacks or leaves out, in words. It is empty if there are none."""
-        return " ".join(accounts.omissions(self.description, self._ledger, self._cases_by_key))
+        sentences = accounts.omissions(self.description, self._ledger, self._cases_by_key)
+        return " ".join(filter(None, [self._tuning.note, *sentences]))
 
     def rates(
         self, level: float | None = None, statistic: str | None = None, over: Span | None = None
@@ -183,22 +220,35 @@ class Results:
         level: float | None = None,
         against: Against = None,
         columns: Sequence[str] | None = None,
+        labels: Mapping[str, str] | None = None,
+        statistic: str | None = None,
+        highest: bool | None = None,
     ) -> str:
         """A table for a paper, with intervals, and `> n` where the budget of n was not enough.
 
         Args:
             format: `"latex"`, which needs the package booktabs, or `"markdown"`.
-            table: `"points"`, `"rates"`, `"differences"` or `"curves"`. By default the points, or with
-                `against` the differences.
+            table: `"points"`, `"comparison"`, `"rates"`, `"differences"` or `"curves"`. By default the
+                points, or with `against` the differences. The comparison is as in `jaxlb.compare`.
             columns: What to show beside the parameters and the learner, such as `["complexity", "found_at"]`.
+            labels: The names to show for some learners, columns or values, such as `{"mine": "Ours"}`.
+            statistic, highest: What the comparison shows, as in `best`.
         """
-        if format not in _FORMATS:
-            raise ValueError(f"format must be latex or markdown, not {format!r}")
-        usual = "points" if against is None else "differences"
-        whole = self._text_table(table or usual, self._statistics(level), self._baseline(against))
+        table = table or ("points" if against is None else "differences")
+        if table == "comparison":
+            if columns or against:
+                raise ValueError(
+                    "the comparison has one statistic and no baseline; give no columns or against"
+                )
+            return compare(
+                {"": self}, format, level=level, labels=labels, statistic=statistic, highest=highest
+            )
+        if statistic:
+            raise ValueError("statistic is for the comparison; choose the other tables' columns instead")
+        naming = partial(told_apart, names=labels)
+        whole = self._text_table(table, self._statistics(level), self._baseline(against), naming)
         shown = tables.chosen(whole, [columns] if isinstance(columns, str) else columns)
-        notes = [shown.heading, *shown.all_notes, self.omissions()]
-        return _FORMATS[format](shown, [note for note in notes if note])
+        return _typeset(shown, format, labels or {}, [self])
 
     def plot(
         self,
@@ -209,6 +259,7 @@ class Results:
         x: str | None = None,
         against: Against = None,
         panels: str | Sequence[str] | None = None,
+        maps: bool = False,
         labels: Mapping[str, str] | None = None,
         xlabel: str | None = None,
         ylabel: str | None = None,
@@ -230,6 +281,7 @@ class Results:
             against: Draw the paired differences from this baseline, as in `differences`.
             panels: The parameters or settings that get a panel for each value. By default there is one panel
                 for up to nine curves. `[]` keeps them all in one.
+            maps: Draw maps even of a plane that has only one or two values of a parameter.
             labels: The names to show for some learners, such as `{"mine": "Ours"}`.
             xlabel, ylabel, title: Plain text in place of the usual. For mathematics, set them on the axes.
             legend: `"below"`, `"right"`, `"none"`, or a place inside, such as `"upper left"`.
@@ -245,7 +297,8 @@ class Results:
             x=x,
             baseline=self._baseline(against),
             panels=[panels] if isinstance(panels, str) else panels,
-            names=labels or {},
+            maps=maps,
+            names=tuning.with_choices(labels or {}, self._cases),
             dress=layout.Dress(xlabel=xlabel, ylabel=ylabel, title=title, legend=legend, size=size),
         )
         return sweep_plot.draw(
@@ -278,8 +331,19 @@ class Results:
         return cases.gather(self.description, self.runs, self._curves)
 
     @property
-    def _cases(self) -> list[Case]:
+    def _as_run(self) -> list[Case]:
         return list(self._cases_by_key.values())
+
+    @cached_property
+    def _cases(self) -> list[Case]:
+        """A tuned learner counts as one learner, whichever values it has at each point."""
+        return [self._tuning.set_apart(case) for case in self._as_run]
+
+    def _narrowed(self, description: Manifest, mask: np.ndarray, tuned: Tuning) -> "Results":
+        kept = self.runs.index.to_numpy()[mask]
+        curves = selection.narrowed(self._curves, kept, len(mask)) if self._curves else None
+        runs = self.runs[mask].reset_index(drop=True)
+        return Results(description, runs, self._experiment, self._learners, curves, tuned)
 
     @cached_property
     def _ledger(self) -> dict[Identity, Account]:
@@ -290,7 +354,7 @@ class Results:
         return Statistics(self.description, level)
 
     def _baseline(self, against: Against) -> Contender | None:
-        return None if against is None else selection.baseline(self.description, against)
+        return None if against is None else selection.baseline(self.description, against, self._tuning)
 
     def _with_settings(self, table: pd.DataFrame) -> pd.DataFrame:
         return settings.added(self.description, table)
@@ -301,20 +365,21 @@ class Results:
         return self._curves
 
     def _histories(self) -> list[over_time.History]:
-        return over_time.histories(self._cases, self._required_curves(), self.description.level)
+        return over_time.histories(self._as_run, self._required_curves(), self.description.level)
 
-    def _text_table(self, name: str, statistics: Statistics, baseline: Contender | None) -> tables.TextTable:
+    def _text_table(
+        self, name: str, statistics: Statistics, baseline: Contender | None, naming: tables.Naming
+    ) -> tables.TextTable:
         if name == "points":
-            return tables.points(statistics, self._cases)
+            return tables.points(statistics, self._cases, naming)
         if name == "rates":
-            return tables.rates(self._cases, rates.fits(statistics, self._cases))
+            return tables.rates(self._cases, rates.fits(statistics, self._cases), naming)
         if name == "differences":
-            return tables.paired(
-                statistics, self._cases, differences.paired(self.description, self._cases, baseline)
-            )
+            compared = differences.paired(self.description, self._cases, baseline)
+            return tables.paired(statistics, self._cases, compared, naming)
         if name == "curves":
-            return tables.curves(statistics, self._histories())
-        raise ValueError(f"table must be points, rates, differences or curves, not {name!r}")
+            return tables.curves(statistics, self._histories(), naming)
+        raise ValueError(f"table must be points, comparison, rates, differences or curves, not {name!r}")
 
     def _boundaries(self) -> "Boundaries":
         """The theory's lines on a map. A folder stores none, but a built-in experiment has them."""
@@ -324,3 +389,39 @@ class Results:
         if description.plot.plane and not description.source and description.experiment in catalogue.NAMES:
             return catalogue.experiment(description.experiment).boundaries
         return lambda point, axis: {}
+
+
+def compare(
+    problems: Mapping[str, Results],
+    format: str = "latex",
+    *,
+    statistic: str | None = None,
+    level: float | None = None,
+    highest: bool | None = None,
+    labels: Mapping[str, str] | None = None,
+) -> str:
+    """A table for a paper that sets learners against problems, from one sweep or several.
+
+    Each point of each sweep is a problem. A learner is in bold only where its paired intervals put it ahead
+    of every other. The other arguments are those of `Results.table`.
+
+    Args:
+        problems: The results of each sweep, by the name to show for it.
+    """
+    if not isinstance(problems, Mapping) or not problems:
+        raise ValueError('compare takes results by name, as in {"Tree": results}')
+    sweeps = {name: comparison.Sweep(each._statistics(level), each._cases) for name, each in problems.items()}
+    table = comparison.table(sweeps, statistic, highest, labels or {})
+    return _typeset(table, format, labels or {}, list(problems.values()))
+
+
+def _typeset(table: tables.TextTable, format: str, labels: Mapping[str, str], sources: list[Results]) -> str:
+    if format not in paper.FORMATS:
+        raise ValueError(f"format must be {' or '.join(paper.FORMATS)}, not {format!r}")
+    wording.require_known(labels, [each.description for each in sources], table)
+    learners = [
+        note for each in sources for note in wording.about_learners(each.description, each._cases, labels)
+    ]
+    shown = wording.worded(replace(table, asides=learners), labels)
+    notes = [shown.heading, *shown.all_notes, *dict.fromkeys(each.omissions() for each in sources)]
+    return paper.FORMATS[format](shown, [note for note in notes if note])

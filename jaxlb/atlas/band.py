@@ -182,5 +182,4 @@ ENTRY = Entry(
     measurements=MEASUREMENTS,
     draw=draw,
     judge=judge,
-    takes_runs=True,
 )

@@ -37,36 +37,34 @@ def _needle(actions: int, dim: int) -> tuple[np.ndarray, np.ndarray]:
     return np.asarray(problem.table), np.asarray(problem.reward_if(every[:, None], every[None]))
 
 
-def _chains(counts: list[int], draws: int) -> pd.DataFrame:
+def _chains(count: int, runs: int) -> pd.DataFrame:
     """Each draw keeps K of the instance's actions, in a random order, with their K secrets."""
     frame, needles = _needle(DIM**2, DIM)
     lines = []
-    for count in counts:
-        for draw in range(draws):
-            kept = np.random.default_rng([count, draw]).permutation(len(frame))[:count]
-            features = frame[kept]
-            functions = needles[np.ix_(kept, kept)]
-            fits = features @ features.T
-            padded = np.pad(features, [(0, max(counts) - count), (0, 0)])  # one shape, so one compilation
-            lines.append(
-                {
-                    "actions": count,
-                    "draw": draw,
-                    "error": np.abs(fits - functions).max(),
-                    "true": int(eluder.finite(functions, SCALE).length),
-                    "linear": int(eluder.linear(padded, SCALE).length),
-                    "control": int(eluder.finite(fits, SCALE).length),
-                }
-            )
+    for draw in range(runs):
+        kept = np.random.default_rng([count, draw]).permutation(len(frame))[:count]
+        features = frame[kept]
+        functions = needles[np.ix_(kept, kept)]
+        fits = features @ features.T
+        lines.append(
+            {
+                "actions": count,
+                "draw": draw,
+                "error": np.abs(fits - functions).max(),
+                "true": int(eluder.finite(functions, SCALE).length),
+                "linear": int(eluder.linear(features, SCALE).length),
+                "control": int(eluder.finite(fits, SCALE).length),
+            }
+        )
     return pd.DataFrame(lines)
 
 
 _COUNTS = BySize(
     quick=[32, 128, 512],
-    default=[32, 64, 128, 256, 512, 1024],
+    default=[32, 64, 128, 256, 512],
     full=[32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024],
 )
-MEASUREMENTS = [Computed("chains", _chains, counts=_COUNTS, draws=BySize(2, 2, 20))]
+MEASUREMENTS = [Computed("chains", _chains, each=_COUNTS, threaded=True, runs=BySize(2, 20, 20))]
 
 
 def draw(evidence: Evidence, column: bool) -> Sheet:
@@ -83,7 +81,9 @@ def draw(evidence: Evidence, column: bool) -> Sheet:
     ax.set_xscale("log", base=2)
     ax.set_yscale("log", base=2)
     ax.set(xlabel="actions K", ylabel="greedy chain (actions)")
-    ax.set_title(f"d = {DIM}, ε = {EPSILON}, α = {SCALE}; median of {by_count.size().min()} draws")
+    ax.set_title(
+        f"d = {DIM}, ε = {EPSILON}, α = {SCALE}; median and range of {by_count.size().min():,} draws"
+    )
     return sheet
 
 

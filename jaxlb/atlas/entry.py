@@ -20,7 +20,7 @@ class Entry:
         draw: `(evidence, column)`. With `column`, the figure must be one column of a paper wide.
         judge: Gives a verdict for each claim.
         sketch: Draws the construction, small, from its own tensors.
-        takes_runs: Whether `--runs` may raise the runs of its sweeps.
+        companion: A second figure from the same rows, where one would need more than four panels.
     """
 
     name: str
@@ -31,4 +31,4 @@ class Entry:
     draw: Callable[[Evidence, bool], Sheet]
     judge: Callable[[Evidence], Iterable[Verdict]]
     sketch: Callable[[], Sheet] | None = None
-    takes_runs: bool = False
+    companion: "Entry | None" = None

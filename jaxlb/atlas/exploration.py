@@ -11,9 +11,9 @@ from jaxlb.atlas.evidence import Evidence
 from jaxlb.atlas.measuring import BySize, Sweep
 from jaxlb.atlas.quantity import Quantity
 from jaxlb.atlas.verdict import Verdict
-from jaxlb.core.columns import REGRET, mean_of
+from jaxlb.core.columns import REGRET, mean_of, with_interval
 from jaxlb.plots.layout import Sheet
-from jaxlb.reports import labels
+from jaxlb.reports import estimates, labels
 
 CONTROL = "epsilon-greedy"
 TITLES = {"river-swim": "RiverSwim, S = 6, H = 20", "deep-sea": "Deep sea, H = 10"}
@@ -22,7 +22,7 @@ TUNED = {"ucbvi": 0.03, "psrl": 0.3, "optimistic-q": 0.003, "lsvi-ucb": 0.6, "rl
 OPTIMISTIC_TABULAR = ["ucbvi", "optimistic-q"]
 # By default ucbvi pools the counts of all levels where they are alike, as on RiverSwim.
 UNPOOLED: dict[str, object] = {"learner": "ucbvi", "settings": {"pool": False}}
-_FIRST_DRAWN = 16  # episodes. Before that all the agents lose nearly everything.
+_FIRST_DRAWN = 2  # episodes, which is the first checkpoint that has one before it
 
 
 def _agents(names: list[str]) -> list[dict[str, object]]:
@@ -39,25 +39,40 @@ MEASUREMENTS = [Sweep("sweep", "mdp", runs=BySize(20, 50, 150), points=_POINTS, 
 
 def draw(evidence: Evidence, column: bool) -> Sheet:
     sheet = drawing.panels(4, column, across=2)
-    curves = evidence.curves("sweep").query(f"time >= {_FIRST_DRAWN}")
-    runs = labels.runs(curves["runs"])
+    rates = _regret_an_episode(evidence)
+    runs = labels.runs(evidence.summary("sweep")["runs"])
     for (instance, title), upper, lower in zip(TITLES.items(), sheet.axes[:2], sheet.axes[2:], strict=True):
-        own = curves[curves["instance"] == instance]
+        own = rates[rates["instance"] == instance]
         lower.sharey(upper)
-        _panel(upper, own, dict.fromkeys(TUNED, 1), f"{title}: the theory's scale\n{runs}")
+        _panel(upper, own, dict.fromkeys(TUNED, 1), f"{title}: the theory's scale, c = 1\n{runs}")
         _panel(lower, own, TUNED, f"{title}: tuned scales\n{runs}")
     return sheet
 
 
-def _panel(ax: Axes, curves: pd.DataFrame, scales: dict[str, float], title: str) -> None:
+def _regret_an_episode(evidence: Evidence) -> pd.DataFrame:
+    """The mean regret of the episodes since the last checkpoint, with its interval.
+
+    On cumulative axes, agents that have learnt crowd together at the bottom, or else all start as one line.
+    """
+    point = ["instance", "learner", "scale", "pool"]
+    tables = []
+    for values, own in evidence.curves("sweep", per_run=True).groupby(point, dropna=False):
+        totals = own.pivot(index="time", columns="run", values=REGRET)
+        rates = totals.diff().div(totals.index.diff(), axis=0).loc[_FIRST_DRAWN:]
+        numbers = dict(zip(with_interval(REGRET), estimates.averages(rates.to_numpy()), strict=True))
+        tables.append(pd.DataFrame(dict(zip(point, values, strict=True)) | {"time": rates.index} | numbers))
+    return pd.concat(tables)
+
+
+def _panel(ax: Axes, rates: pd.DataFrame, scales: dict[str, float], title: str) -> None:
     for series, (name, scale) in enumerate(scales.items()):
-        own = curves[(curves["learner"] == name) & (curves["scale"] == scale)]
-        drawing.regret_over_time(ax, own[~_is_unpooled(own)], f"{name}, c = {scale:g}", series)
-    unpooled = curves[_is_unpooled(curves) & (curves["scale"] == scales["ucbvi"])]
-    drawing.regret_over_time(ax, unpooled, "ucbvi, pool = false", len(scales))
-    control = curves[curves["learner"] == CONTROL]
+        own = rates[(rates["learner"] == name) & (rates["scale"] == scale)]
+        drawing.regret_over_time(ax, own[~_is_unpooled(own)], name, series)
+    unpooled = rates[_is_unpooled(rates) & (rates["scale"] == scales["ucbvi"])]
+    drawing.regret_over_time(ax, unpooled, "ucbvi, pool = false (at c = 1 only)", len(scales))
+    control = rates[rates["learner"] == CONTROL]
     drawing.regret_over_time(ax, control, f"{CONTROL} (control)", drawing.GREY)
-    ax.set(xscale="log", yscale="log", xlabel="episodes", ylabel="mean cumulative regret", title=title)
+    ax.set(xscale="log", xlabel="episodes", ylabel="mean regret an episode", title=title)
 
 
 def _is_unpooled(table: pd.DataFrame) -> pd.Series:
@@ -104,7 +119,8 @@ ENTRY = Entry(
     title="Six exploring agents on two easy MDPs",
     finding="Directed exploration beats chance, but tabular optimism does better below the theory's bonus",
     note="RiverSwim is after Strehl and Littman, and deep sea after Osband and others. These MDPs "
-    "are easy, and no floor is drawn. The control explores by chance.",
+    "are easy, and no floor is drawn. The control explores by chance. The tuned scales are "
+    f"{', '.join(f'{scale:g} for {name}' for name, scale in TUNED.items())}.",
     measurements=MEASUREMENTS,
     draw=draw,
     judge=judge,

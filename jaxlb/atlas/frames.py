@@ -26,9 +26,9 @@ def promised(count: int, dim: ArrayLike) -> np.ndarray:
     return np.sqrt(8 * math.log(count) / np.asarray(dim))
 
 
-def _coherences(dim: int, count: int, draws: int, starts: int) -> pd.DataFrame:
+def _coherences(dim: int, count: int, runs: int, starts: int) -> pd.DataFrame:
     """Of some random frames, of the optimiser's from some starts, and of a code's if one fits."""
-    keys = jax.random.split(jax.random.key(dim), draws)
+    keys = jax.random.split(jax.random.key(dim), runs)
     code = frames.from_code(count, dim)
     by_kind = {
         "random": [frames.random(key, count, dim) for key in keys],
@@ -48,7 +48,7 @@ MEASUREMENTS = [
         _coherences,
         each=BySize([8, 16, 32, 64], [8, 16, 32, 64, 128, 192], [8, 16, 32, 64, 128, 256, 512]),
         count=BySize(144, 256, 1024),
-        draws=BySize(20, 100, 400),
+        runs=BySize(20, 100, 400),
         starts=BySize(1, 2, 5),
     )
 ]
@@ -60,14 +60,12 @@ def draw(evidence: Evidence, column: bool) -> Sheet:
     table = evidence.table("dim")
     count = int(table["vectors"].max())
 
-    for series, (kind, name) in enumerate({"random": "random signs", "optimized": "optimised"}.items()):
-        by_dim = table[table["kind"] == kind].groupby("dim")["coherence"]
-        draws = by_dim.size().min()
-        label = f"{name} (1 draw)" if draws == 1 else f"{name} ({draws} draws)"
-        median = by_dim.median()
-        low = by_dim.quantile(0.025)
-        high = by_dim.quantile(0.975)
-        style.measured(ax, median.index, median, low, high, label=label, series=series)
+    signs = table.query("kind == 'random'").groupby("dim")["coherence"]
+    median = signs.median()
+    label = f"random signs: the median and 95% of {signs.size().min():,} draws"
+    style.measured(ax, median.index, median, signs.quantile(0.025), signs.quantile(0.975), label=label)
+    best = table.query("kind == 'optimized'").groupby("dim")["coherence"].min()
+    style.measured(ax, best.index, best, label="best that the optimiser found", series=1)
     codes = table.query("kind == 'code'").sort_values("dim")
     style.measured(ax, codes["dim"], codes["coherence"], label="best code that fits", series=2)
 
@@ -89,13 +87,13 @@ def judge(evidence: Evidence) -> Iterator[Verdict]:
     table["promised"] = promised(count, table["dim"])
     table["missed"] = table["coherence"] > table["promised"]
     signs = table.query("kind == 'random' and promised < 1")  # any frame keeps a promise of 1 or more
-    words = "the share of {runs} draws above it, with m = {vectors:,}"
+    words = "the share of {runs:,} draws above it, with m = {vectors:,}"
     missed = Quantity.estimated(shares(signs, "missed", ["vectors"]), "share", words)
     claim = "random signs have coherence at most √(8 ln m / d), but for a chance of 1/m² (Lemmas 1 and 5.13)"
     yield missed.at_most(1 / count**2, claim)
 
     welch = [frames.welch_bound(count, dim) for dim in table["dim"]]
-    words = f"the nearest of {len(table)} frames, at d = {{dim}}"
+    words = f"the nearest of {len(table):,} frames, at d = {{dim}}"
     coherence = Quantity.exact_at_each(table, table["coherence"], words)
     yield coherence.at_least(welch, "No frame has a coherence below the Welch bound", slack=ROUNDING)
 

@@ -51,6 +51,7 @@ class Computed:
     Args:
         each: Values for the function's first argument. Each gets a file, so that a long job can resume.
         threaded: Whether it may run beside other such jobs, which pays where they mostly compile.
+        runs: The argument of that name counts random draws, so `--runs` raises it.
     """
 
     def __init__(
@@ -69,13 +70,17 @@ class Computed:
         self.threaded = threaded
         self.arguments = arguments
 
-    def jobs(self, folder: Path, size: Size) -> Iterator[Callable[[], None]]:
-        compute = partial(self.compute, **_at(size, self.arguments))
+    def jobs(self, folder: Path, size: Size, least_runs: int) -> Iterator[Callable[[], None]]:
+        arguments = _at(size, self.arguments)
+        if "runs" in arguments:
+            arguments["runs"] = max(arguments["runs"], least_runs)
+        runs = arguments.get("runs", 0)
+        compute = partial(self.compute, **arguments)
         if self.each is None:
-            yield partial(_keep, folder / f"{self.name}.parquet", compute)
+            yield partial(_keep, folder / f"{self.name}.parquet", compute, runs)
             return
         for value in _at(size, self.each):
-            yield partial(_keep, folder / f"{self.name}-{value}.parquet", partial(compute, value))
+            yield partial(_keep, folder / f"{self.name}-{value}.parquet", partial(compute, value), runs)
 
 
 def measure(measurements: Sequence[Sweep | Computed], folder: Path, size: Size, least_runs: int = 0) -> None:
@@ -83,7 +88,8 @@ def measure(measurements: Sequence[Sweep | Computed], folder: Path, size: Size, 
     tables = [each for each in measurements if isinstance(each, Computed)]
     # With a job on each core, the threads of BLAS would only spin.
     with one_blas_thread(), ThreadPoolExecutor(machine.cores()) as pool:
-        started = [pool.submit(job) for table in tables if table.threaded for job in table.jobs(folder, size)]
+        threaded = [table for table in tables if table.threaded]
+        started = [pool.submit(job) for table in threaded for job in table.jobs(folder, size, least_runs)]
         for future in islice(as_completed(started), max(0, len(started) - 1)):
             future.result()
         # The last job would leave cores idle, so the rest starts beside it.
@@ -91,7 +97,7 @@ def measure(measurements: Sequence[Sweep | Computed], folder: Path, size: Size, 
             if isinstance(each, Sweep):
                 each.run(folder, size, least_runs)
             elif not each.threaded:
-                for job in each.jobs(folder, size):
+                for job in each.jobs(folder, size, least_runs):
                     job()
         for future in started:
             future.result()
@@ -109,11 +115,13 @@ def _at(size: Size, value: Any) -> Any:
     return value
 
 
-def _keep(path: Path, compute: Callable[[], pd.DataFrame]) -> None:
-    """Store a table unless it is there already. A file is there whole or not at all."""
-    if path.exists():
+def _keep(path: Path, compute: Callable[[], pd.DataFrame], runs: int) -> None:
+    """Store a table unless it is there already, with enough runs. A file is there whole or not at all."""
+    if path.exists() and pd.read_parquet(path).attrs.get("runs", 0) >= runs:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
+    table = compute()
+    table.attrs["runs"] = runs
     unfinished = path.with_name(f".{path.name}")
-    compute().to_parquet(unfinished)
+    table.to_parquet(unfinished)
     unfinished.replace(path)

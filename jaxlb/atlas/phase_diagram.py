@@ -1,6 +1,7 @@
 """Theorems 1 and 2: the bandit's (ε, d) plane, and where each learner's transition lies."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ from jaxlb.atlas.measuring import BySize, Sweep
 from jaxlb.atlas.phase_transitions import ACTIONS, CERTIFY, LEVEL, TASKS, VERSION_SPACE, cells, transitions
 from jaxlb.atlas.quantity import Quantity
 from jaxlb.atlas.verdict import Verdict
-from jaxlb.plots.layout import Sheet
 from jaxlb.problems.bandit import theory
 from jaxlb.reports import text
 
@@ -79,8 +79,7 @@ MEASUREMENTS = [
 
 def describe(folder: Path) -> str:
     """Where each learner's transition lies, as text."""
-    evidence = Evidence(folder)
-    turns = transitions(cells(evidence.summary(SWEEP), evidence.runs(SWEEP))).query(f"actions == {ACTIONS}")
+    turns = transitions(_cells(Evidence(folder))).query(f"actions == {ACTIONS}")
     blanks = {f"d = {dim}": "-" for dim in sorted(set(turns["dim"]))}
     lines = []
     for task in TASKS:
@@ -98,8 +97,8 @@ def describe(folder: Path) -> str:
     )
 
 
-def draw(evidence: Evidence, column: bool) -> Sheet:
-    return phase_figure.draw(cells(evidence.summary(SWEEP), evidence.runs(SWEEP)), column)
+def _cells(evidence: Evidence) -> pd.DataFrame:
+    return cells(evidence.summary(SWEEP), evidence.runs(SWEEP))
 
 
 def judge(evidence: Evidence) -> Iterator[Verdict]:
@@ -135,7 +134,7 @@ def _turns(plane: pd.DataFrame, task: str) -> pd.DataFrame:
     return dims.merge(turns[turns["task"] == task], how="left")
 
 
-ENTRY = Entry(
+_MAPS = Entry(
     name="phase-diagram",
     title="Misspecified linear bandits (Van Roy and Dong, Theorems 1 and 2)",
     finding="On easy rewards, features help far past the easy line, but certifying fails early",
@@ -143,8 +142,14 @@ ENTRY = Entry(
     "hard sooner. Their floor of K/2 trials is for a needle. The control is version-space, "
     "which knows the class.",
     measurements=MEASUREMENTS,
-    draw=draw,
+    draw=lambda evidence, column: phase_figure.maps(_cells(evidence), column),
     judge=judge,
     sketch=phase_figure.sketch,
-    takes_runs=True,
 )
+_CURVES = replace(
+    _MAPS,
+    name="phase-diagram-curves",
+    finding="Against z = ε√d the dimensions fall together, and every transition lies inside the grey band",
+    draw=lambda evidence, column: phase_figure.curves(_cells(evidence), column),
+)
+ENTRY = replace(_MAPS, companion=_CURVES)

@@ -1,4 +1,4 @@
-"""Drawing the phase diagram."""
+"""Drawing the phase diagram: its maps, and its curves."""
 
 from collections.abc import Sequence
 
@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
-from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
 from jaxlb.atlas import drawing
 from jaxlb.atlas.phase_transitions import ACTIONS, CERTIFY, EXACT, FIND, GREEDY, VERSION_SPACE, transitions
@@ -23,66 +21,65 @@ _KNOWS = {
     CERTIFY: "knows φ and ε",
     FIND: "knows φ and ε",
     EXACT: "knows φ and ε",
-    GREEDY: "knows φ, top reward",
     VERSION_SPACE: "knows the class",
 }
 _CONDITIONS = ("easy: ε√d = 0.01", "T trials suffice", "hard: ε√d = √(8 ln K)")
 _TOLERANCE = 0.25  # the experiment's default
-_MAP_PANELS = len(_KNOWS) + 1  # the last holds their legend
 _BAND_GREY = "0.93"
 _NEVER_GREY = "0.6"
 _LAST_Z_TO_CERTIFY = 0.6  # the bound T is defined only a little short of this
 
 
-def draw(table: pd.DataFrame, column: bool) -> Sheet:
-    """Five maps, and under them three panels of curves. A column has room for the maps alone."""
+def maps(table: pd.DataFrame, column: bool) -> Sheet:
+    """The trials of four tasks over the plane."""
     on_plane = table[table["actions"] == ACTIONS]
-    if column:
-        sheet = Sheet(count=_MAP_PANELS, shared=False, columns=2, height=1.9, width=style.COLUMN)
-        _maps(sheet, on_plane, column)
-        return sheet
-    sheet = Sheet(count=_MAP_PANELS + 3, shared=False, columns=3, height=2.2)
-    _maps(sheet, on_plane, column)
-    certifying, searching, turning = sheet.axes[_MAP_PANELS:]
-    _against_z(certifying, searching, on_plane)
-    _against_actions(turning, table)
-    return sheet
-
-
-def _maps(sheet: Sheet, on_plane: pd.DataFrame, column: bool) -> None:
-    *maps, spare = sheet.axes[:_MAP_PANELS]
+    width = style.COLUMN if column else style.PAGE
+    sheet = Sheet(count=len(_KNOWS), shared=False, columns=2, height=2.1 if column else 2.4, width=width)
     most = on_plane["complexity"].replace(np.inf, 1).max()
     norm = LogNorm(1, max(ACTIONS, most))
-    for ax in maps[1:]:
-        ax.sharex(maps[0])
-        ax.sharey(maps[0])
-    for ax, letter, (task, knows) in zip(maps, "abcde", _KNOWS.items(), strict=True):
+    first, *others = sheet.axes
+    for ax in others:
+        ax.sharex(first)
+        ax.sharey(first)
+    for ax, letter, (task, knows) in zip(sheet.axes, "abcd", _KNOWS.items(), strict=True):
         own = on_plane[on_plane["task"] == task]
         mesh = plane.paint(ax, own["epsilon"], own["dim"], own["complexity"], norm)
         ax.set(title=f"({letter}) {labels.unbroken(task)}\n{knows}", xlabel="misspecification ε")
         ax.set_xticks([0.001, 0.01, 0.1, 1], ["0.001", "0.01", "0.1", "1"])
-    for ax in maps[:: 2 if column else 3]:
+    for ax in sheet.axes[::2]:
         ax.set_ylabel("dimension d")
-    for ax in maps:
+    for ax in sheet.axes:
         _conditions(ax)
         ax.set_xlim(right=1)  # the rewards' top
-    maps[0].axvspan(_TOLERANCE / 2, 1, color=_NEVER_GREY, lw=0, zorder=1.5)
+    first.axvspan(_TOLERANCE / 2, 1, color=_NEVER_GREY, lw=0, zorder=1.5)
 
     between = "\n" if column else "; "
     label = f"trials for 90% success{between}K = {ACTIONS}, {labels.runs(on_plane['runs'])}"
-    place = "bottom" if column else "right"
-    sheet.figure.colorbar(mesh, ax=[*maps, spare], label=label, aspect=35, pad=0.02, location=place)
-    keys = [
-        *(
-            Line2D([], [], color="black", lw=0.9, dashes=dashes, label=condition)
-            for condition, dashes in zip(_CONDITIONS, style.DASHES, strict=False)
-        ),
-        plane.censored_key("over K trials"),
-        Patch(color=_NEVER_GREY, lw=0, label="ε ≥ 1/8: cannot certify"),
-    ]
-    spare.set(xticks=[], yticks=[])
-    spare.axis("off")
-    spare.legend(handles=keys, loc="lower left", borderaxespad=0, borderpad=0, fontsize=6.5 if column else 7)
+    place = "top" if column else "right"
+    sheet.figure.colorbar(mesh, ax=sheet.axes, label=label, aspect=35, pad=0.02, location=place)
+    _keys(*sheet.axes[-2:])
+    return sheet
+
+
+def _keys(for_lines: Axes, for_cells: Axes) -> None:
+    """What all the maps show is explained once, below the last two."""
+    for series, condition in enumerate(_CONDITIONS):
+        style.formula(for_lines, [], [], label=condition, series=series)
+    nowhere = [np.nan, np.nan]
+    for_cells.fill(nowhere, nowhere, label="over K trials", **plane.CENSORED)
+    for_cells.fill(nowhere, nowhere, color=_NEVER_GREY, lw=0, label="ε ≥ 1/8: cannot certify")
+
+
+def curves(table: pd.DataFrame, column: bool) -> Sheet:
+    """The same cells against z, on which all dimensions fall together, and the transitions against K."""
+    sheet = drawing.panels(4, column, across=2)
+    certifying, greedy, informed, turning = sheet.axes
+    on_plane = table[table["actions"] == ACTIONS]
+    _certifying(certifying, on_plane)
+    _searching(greedy, on_plane, GREEDY, "(b) greedy, which knows φ and the top reward")
+    _searching(informed, on_plane, VERSION_SPACE, "(c) version-space, which knows the class")
+    _against_actions(turning, table)
+    return sheet
 
 
 def _conditions(ax: Axes) -> None:
@@ -95,24 +92,30 @@ def _conditions(ax: Axes) -> None:
         plane.boundary(ax, epsilons, dims, series)
 
 
-def _against_z(certifying: Axes, searching: Axes, on_plane: pd.DataFrame) -> None:
-    """Two of the maps again, as curves that fall on each other when z is the axis."""
-    powers_of_two = on_plane[np.log2(on_plane["dim"]) % 1 == 0]
-    for series, (dim, own) in enumerate(powers_of_two.groupby("dim")):
-        label = f"d = {dim}"
-        drawing.along(certifying, own[own["task"] == CERTIFY], "z", "complexity", label, series, per=dim)
-        drawing.along(searching, own[own["task"] == VERSION_SPACE], "z", "mean", label, series)
+def _against_z(ax: Axes, on_plane: pd.DataFrame, task: str, name: str, per_feature: bool) -> np.ndarray:
+    """A curve for each d that is a power of 2, on the grey band. Returns values of z that span them."""
+    own = on_plane[(on_plane["task"] == task) & (np.log2(on_plane["dim"]) % 1 == 0)]
+    for series, (dim, curve) in enumerate(own.groupby("dim")):
+        drawing.along(ax, curve, "z", name, f"d = {dim}", series, per=dim if per_feature else 1)
+    ax.axvspan(theory.EASY_Z, theory.hard_z(ACTIONS), color=_BAND_GREY, zorder=0, linewidth=0)
+    z = np.geomspace(own["z"].min(), own["z"].max(), 100)
+    ax.set(xscale="log", yscale="log", xlabel="z = ε√d", xlim=(z[0] / 1.3, z[-1] * 1.3))
+    return z
 
-    z = np.geomspace(on_plane["z"].min(), on_plane["z"].max(), 100)
+
+def _certifying(ax: Axes, on_plane: pd.DataFrame) -> None:
+    z = _against_z(ax, on_plane, CERTIFY, "complexity", per_feature=True)
     easy = z[z < 0.55]
-    style.formula(certifying, easy, [trial_bound(1, each) for each in easy], label="the bound, T ÷ d")
-    style.formula(searching, z, np.full(len(z), ACTIONS / 2), label="floor on needle, K/2")
-    for ax in (certifying, searching):
-        ax.axvspan(theory.EASY_Z, theory.hard_z(ACTIONS), color=_BAND_GREY, zorder=0, linewidth=0)
-        ax.set(xscale="log", yscale="log", xlabel="z = ε√d")
-    certifying.set(title=f"(f) {CERTIFY}", ylabel="trials for 90% success ÷ d")
-    certifying.set_xlim(z[0] / 1.3, _LAST_Z_TO_CERTIFY)
-    searching.set(title=f"(g) {VERSION_SPACE}", ylabel="mean trials", xlim=(z[0] / 1.3, z[-1] * 1.3))
+    style.formula(ax, easy, [trial_bound(1, each) for each in easy], label="the bound, T ÷ d")
+    ax.set_xlim(right=_LAST_Z_TO_CERTIFY)
+    title = f"(a) {CERTIFY}: K = {ACTIONS}, {labels.runs(on_plane['runs'])}"
+    ax.set(title=title, ylabel="trials for 90% success ÷ d")
+
+
+def _searching(ax: Axes, on_plane: pd.DataFrame, task: str, title: str) -> None:
+    z = _against_z(ax, on_plane, task, "mean", per_feature=False)
+    style.formula(ax, z, np.full(len(z), ACTIONS / 2), label="floor on needle, K/2")
+    ax.set(title=title, ylabel="mean trials")
 
 
 def _against_actions(ax: Axes, table: pd.DataFrame) -> None:
@@ -130,7 +133,7 @@ def _against_actions(ax: Axes, table: pd.DataFrame) -> None:
         drawing.along(ax, turns[turns["task"] == task], "actions", "z", label, series)
     ax.set(xscale="log", xlabel="actions K", ylabel="z at the transition", xlim=(actions[0], actions[-1]))
     runs = labels.runs(table.loc[(table["dim"] == dim) & table["task"].isin(learners), "runs"])
-    ax.set_title(f"(h) transitions at d = {dim}\n{runs}")
+    ax.set_title(f"(d) transitions at d = {dim}: {runs}")
     drawing.ticks_at(ax, counts)
 
 

@@ -22,6 +22,7 @@ RANDOM = {"instance": "random", "actions": 64, "dim": 16, "rounds": 20_000}
 _RUNS = BySize(30, 100, 300)
 _ALL = ["linucb", "thompson", "ucb", "elimination"]
 _LINEAR = ["linucb", "thompson", "linucb-enlarged"]
+_NUDGE = 1.09  # the factor on d between neighbouring learners, whose markers would hide each other
 _LARGEST = {"dim": 256, "actions": 1024}
 MEASUREMENTS = [
     Sweep(
@@ -52,11 +53,21 @@ def draw(evidence: Evidence, column: bool) -> Sheet:
     left, right = sheet.axes
 
     needle = named(evidence.summary("needle"))
-    noisy_bandit.each_along(left, needle, "dim", MEAN_REGRET, per=ROUNDS)
+    places = needle["who"].map(_ALL.index) - (needle["who"].nunique() - 1) / 2
+    noisy_bandit.each_along(
+        left, needle.assign(x=needle["dim"] * _NUDGE**places), "x", MEAN_REGRET, per=ROUNDS
+    )
+    for line in left.lines:
+        line.set_linestyle("")  # they would all lie on the law
     sizes = needle.drop_duplicates("dim").sort_values("dim")
     style.formula(left, sizes["dim"], sizes["z"], label="z = ε√d", series=1)
     style.formula(left, sizes["dim"], sizes["floor"] / ROUNDS, label="the floor, for every learner")
-    left.set(xscale="log", xlabel="features d", ylabel="mean regret a round", ylim=(0, None))
+    left.set(
+        xscale="log",
+        xlabel="features d (learners set slightly apart)",
+        ylabel="mean regret a round",
+        ylim=(0, None),
+    )
     left.set_title(f"needle: ε = {EPSILON}, n = {ROUNDS:,}; {labels.runs(needle['runs'])}")
     drawing.ticks_at(left, sizes["dim"])
 

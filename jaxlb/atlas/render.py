@@ -37,9 +37,10 @@ NAMES = (
     "gap",
     "linearity",
     "exploration",
+    "neural",
 )
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-PUBLISHED_RUNS = 1000  # at each point of the band and the phase diagram in the manual
+PUBLISHED_RUNS = 1000  # at each random point in the manual
 
 
 def find(name: str) -> Entry:
@@ -70,17 +71,18 @@ def render(
         # A sketch mostly compiles, so it is drawn while the sweeps run.
         sketching = aside.submit(precision.pinned()(entry.sketch)) if sketch and entry.sketch else None
         if not redraw:
-            measure(entry.measurements, folder, size, runs if entry.takes_runs else 0)
+            measure(entry.measurements, folder, size, runs)
         if sketching:
             sheet = sketching.result()
             sheet.finish()
             _save(sheet.figure, out, f"{entry.name}-construction")
 
         evidence = Evidence(folder)
-        wide = figure(entry, evidence, column=False)
-        _save(wide, out, entry.name)
-        if column and wide.get_figwidth() > style.COLUMN:
-            _save(figure(entry, evidence, column=True), out, f"{entry.name}-column")
+        for each in filter(None, [entry, entry.companion]):
+            wide = figure(each, evidence, column=False)
+            _save(wide, out, each.name)
+            if column and wide.get_figwidth() > style.COLUMN:
+                _save(figure(each, evidence, column=True), out, f"{each.name}-column")
         return list(entry.judge(evidence))
 
 
@@ -107,8 +109,6 @@ def reproduce(names: list[str], size: Size, out: Path, redraw: bool, publish: bo
     if publish and not (DOCS / "scoreboard.md").exists():
         raise ValueError("--publish writes into the manual, so it needs a clone of jaxlb")
     entries = [find(name) for name in names or NAMES]
-    if runs and not any(entry.takes_runs for entry in entries):
-        raise ValueError("--runs is for band and phase-diagram; the other results take --full for more runs")
     if publish and not redraw:
         runs = max(runs, PUBLISHED_RUNS)
 

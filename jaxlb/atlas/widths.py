@@ -73,7 +73,7 @@ def draw(evidence: Evidence, column: bool) -> Sheet:
     style.formula(ax, SHOWN, 2 * EPSILON * np.sqrt(SHOWN), label="2ε√t, as printed", series=1)
     style.formula(ax, [1, BOUND, BOUND], [WIDE, WIDE, FIRST_WIDTH], label="the bound: below 2ε√T by t = T")
     ax.set(xscale="log", yscale="log", xlabel="trials t", ylabel="mean largest width (reward)")
-    ax.set_title(f"masked: K = {ACTIONS}, d = {DIM}, ε = {EPSILON}; {table['run'].nunique()} runs")
+    ax.set_title(f"masked: K = {ACTIONS}, d = {DIM}, ε = {EPSILON}; {table['run'].nunique():,} runs")
     return sheet
 
 
@@ -81,7 +81,7 @@ def judge(evidence: Evidence) -> Iterator[Verdict]:
     table = evidence.table("widths").query("play == 'max-width'")
     is_wide = table.pivot(index="run", columns="trials", values="width") >= WIDE
     streaks = np.logical_and.accumulate(is_wide.to_numpy(), axis=1).sum(axis=1)
-    longest = Quantity.exact(streaks.max(), f"the most such trials in {len(streaks)} runs")
+    longest = Quantity.exact(streaks.max(), f"the most such trials in {len(streaks):,} runs")
     yield longest.at_most(BOUND, "the largest width stays at 2ε√T or more for at most T trials (Lemma 2)")
 
 

@@ -13,10 +13,12 @@ _NOISE = "lattimore2020learning abbasi2011improved agrawal2013thompson auer2002f
 _SLIDES = "shen2023slides agarwal2019theory"
 _AGENTS = {
     "ucbvi": "azar2017minimax",
+    "ucrl2": "jaksch2010near osband2013posterior",
     "psrl": "osband2013posterior",
     "optimistic-q": "jin2018q",
     "lsvi-ucb": "jin2020linear",
     "rlsvi": "osband2016randomized",
+    "dqn": "mnih2015human",
 }
 _EASY = {"river-swim": "strehl2008analysis", "deep-sea": "osband2019deep", "low-rank": "jin2020linear"}
 _OURS = "jaxlb's instance is a reconstruction after these works, and is not claimed to be theirs exactly."
@@ -48,6 +50,7 @@ SOURCES = {
     "offline": f"wang2021offline {_SLIDES}",
     "hypercube": f"weisz2022tensorplan weisz2021exponential {_SLIDES}",
     "gap": f"wang2021gap {_SLIDES}",
+    "neural": "mnih2015human jin2020linear wang2021gap du2020good",
     "linearity": "jin2020linear wang2021gap du2020good",
     **dict.fromkeys(("mdp", "exploration"), " ".join([*_AGENTS.values(), *_EASY.values()])),
     **_AGENTS,

@@ -20,7 +20,16 @@ Against = Annotated[
     list[str] | None,
     Option(metavar="LEARNER", help="The baseline for differences. Repeat it for SETTING=VALUE."),
 ]
-TableName = Literal["points", "rates", "differences", "curves"]
+Best = Annotated[
+    list[str] | None,
+    Option(metavar="SETTING", help="Keep each learner at its best value, chosen on half of the runs."),
+]
+Highest = Annotated[
+    bool | None,
+    Option("--highest/--lowest", help="Which is best, if the statistic is a measure of your own."),
+]
+Label = Annotated[list[str] | None, Option(metavar="NAME=TEXT", help="The text to show for a name.")]
+TableName = Literal["points", "comparison", "rates", "differences", "curves"]
 Style = Literal["table", "csv", "json", "latex", "markdown"]
 
 
@@ -33,22 +42,42 @@ def summary(
     against: Against = None,
     column: Annotated[list[str] | None, Option(help="The columns to show, in latex or markdown.")] = None,
     full: Annotated[bool, Option("--full", help="Print every line and column, and not one screen.")] = False,
+    label: Label = None,
+    best: Best = None,
+    statistic: Annotated[str | None, Option(help="What --best chooses by, and the comparison shows.")] = None,
+    highest: Highest = None,
 ) -> None:
     """Print sample complexities, rates and differences, with intervals."""
     from jaxlb.cli import flag_values
     from jaxlb.reports import text
 
-    results = selected(folder, where)
-    baseline = flag_values.baseline(against or [], results.description)
     table = table or ("differences" if against else "points")
-    if column and style not in ("latex", "markdown"):
-        raise ValueError("--column goes with --format latex or markdown")
+    for_a_paper = {"--column": column, "--label": label, "--table comparison": table == "comparison"}
+    if style not in ("latex", "markdown") and (
+        given := [flag for flag, value in for_a_paper.items() if value]
+    ):
+        raise ValueError(f"{given[0]} goes with --format latex or markdown")
+    if statistic and not best and table != "comparison":
+        raise ValueError("--statistic goes with --best or --table comparison")
+    results = selected(folder, where)
+    if best:
+        results = results.best(*flag_values.names(best), statistic=statistic, level=level, highest=highest)
+    baseline = flag_values.baseline(against or [], results.description)
     if style == "table":
         typer.echo(naming(folder, results.report(level, against=baseline, full=full)))
         return
     if style in ("latex", "markdown"):
-        columns = flag_values.names(column) if column else None
-        typer.echo(results.table(style, table, level=level, against=baseline, columns=columns))
+        typeset = results.table(
+            style,
+            table,
+            level=level,
+            against=baseline,
+            columns=flag_values.names(column) if column else None,
+            labels=dict(flag_values.assignment("--label", each) for each in label or ()),
+            statistic=statistic if table == "comparison" else None,
+            highest=highest,
+        )
+        typer.echo(typeset)
     else:
         makers = {
             "points": lambda: results.summary(level),
@@ -73,9 +102,10 @@ def plot(
     where: Where = None,
     against: Against = None,
     panels: Annotated[str | None, Option(help="What gets a panel for each value, or none.")] = None,
-    label: Annotated[
-        list[str] | None, Option(metavar="LEARNER=TEXT", help="The name to show for it.")
-    ] = None,
+    maps: Annotated[bool, Option("--maps", help="Draw maps even of a narrow plane.")] = False,
+    best: Best = None,
+    highest: Highest = None,
+    label: Label = None,
     xlabel: Annotated[str | None, Option(help="The horizontal axis's label.")] = None,
     ylabel: Annotated[str | None, Option(help="The vertical axis's label.")] = None,
     title: Annotated[str | None, Option(help='The title, or "" for none.')] = None,
@@ -93,12 +123,15 @@ def plot(
     if panels is not None:
         panel_names = [] if panels == "none" else panels.split(",")
     results = selected(folder, where)
+    if best:
+        results = results.best(*flag_values.names(best), statistic=statistic, level=level, highest=highest)
     axes = results.plot(
         level=level,
         statistic=statistic,
         x=x,
         against=flag_values.baseline(against or [], results.description),
         panels=panel_names,
+        maps=maps,
         labels=dict(flag_values.assignment("--label", each) for each in label or ()),
         xlabel=xlabel,
         ylabel=ylabel,

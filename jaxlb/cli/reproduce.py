@@ -16,7 +16,7 @@ def main(
     redraw: Annotated[bool, Option("--redraw", help="Draw from the stored rows, and run nothing.")] = False,
     out: Annotated[Path, Option(help="Where figures, rows and the scoreboard go.")] = Path("figures"),
     publish: Annotated[bool, Option("--publish", help="Copy the figures and scoreboard to docs/.")] = False,
-    runs: Annotated[int, Option(min=0, help="At least so many at each point of band and phase-diagram.")] = 0,
+    runs: Annotated[int, Option(min=0, help="At least so many at each random point.")] = 0,
 ) -> None:
     """Measure each result, draw it and judge its claims. The same command again resumes.
 

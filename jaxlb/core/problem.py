@@ -172,7 +172,9 @@ class Access:
             return lambda state, *rest: function(state.inner, *rest)
 
         readers = ("allows", "charge", "measures", "cost", "shows", "owed")
-        passed: dict[str, Any] = {role: passed_on(getattr(self, role)) for role in readers if getattr(self, role)}
+        passed: dict[str, Any] = {
+            role: passed_on(getattr(self, role)) for role in readers if getattr(self, role)
+        }
         return replace(self, **passed)
 
 

@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.text import Text
 
-from jaxlb.plots import fitting, legends, style
+from jaxlb.plots import fitting, legends, markers, style
 
 # Lengths are in inches, and sizes of text in points.
 _PANEL_HEIGHT = 2.5  # of a panel with its own labels, and without its legend
@@ -157,7 +157,7 @@ class Sheet:
             labels.append(_Label(bar.ax.yaxis.label, bar.ax.get_ylabel(), partial(self._bar_room, bar)))
             numbered.append(bar.ax.yaxis)
         for ax in self.axes:
-            style.unhide(ax)
+            markers.arrange(ax)
         for axis in numbered:
             fitting.write_out(axis)
 
@@ -294,7 +294,7 @@ class Sheet:
         several = len(self.axes) > 1
         if not self._shared or (several and legends.reuse_a_colour(listed)):
             bare = [ax for ax in self.axes if ax.get_legend() is None]
-            return [add(ax, own) for ax in bare if (own := legends.handles([ax]))]
+            return [add(ax, own) for ax, own in legends.without_repeats(bare).items()]
         is_outside = several and place in ("below", "right")
         return [add(self.figure if is_outside else self.axes[0], listed)]
 

@@ -15,6 +15,7 @@ from matplotlib.transforms import offset_copy
 from jaxlb.plots import fitting, style
 
 PLACES = tuple(dict.fromkeys(("below", "right", "none", *Legend.codes)))
+_OPEN_ENDED = "an interval with no upper end"
 _POINTS_PER_INCH = 72
 _MOST_COLUMNS = 5
 _SHARE_AT_RIGHT = 0.33  # of the figure's width, which leaves the panels the greater part
@@ -38,7 +39,25 @@ def handles(axes: Sequence[Axes]) -> list[Artist]:
     listed = sorted(by_label.values(), key=lambda handle: not _is_measurement(handle))
     if any(line.get_gid() == style.CENSORED for ax in axes for line in ax.lines):
         listed.append(Line2D([], [], ls="", marker="^", color="0.3", mfc="white", label=style.OVER_BUDGET))
+    if any(text.get_gid() == style.OPEN_ENDED for ax in axes for text in ax.texts):
+        listed.append(
+            Line2D([], [], ls="", marker=r"$\uparrow$", ms=6, mew=0, color="0.3", label=_OPEN_ENDED)
+        )
     return listed
+
+
+def without_repeats(axes: Sequence[Axes]) -> dict[Axes, list[Artist]]:
+    """Each panel's own legend. A panel goes without if another's says all that its own would."""
+    listed = {ax: handles([ax]) for ax in axes}
+    keys = {ax: {(each.get_label(), _look(each)) for each in own} for ax, own in listed.items()}
+    for ax in axes:
+        if not keys[ax] or any(keys[ax] <= keys[other] for other in listed if other is not ax):
+            del listed[ax]
+    return listed
+
+
+def _look(handle: Artist) -> str:
+    return f"{handle.get_color()} {handle.get_marker()}" if isinstance(handle, Line2D) else ""
 
 
 def reuse_a_colour(listed: Sequence[Artist]) -> bool:
@@ -74,9 +93,6 @@ def add(
         if columns == 1 or legend.get_window_extent(renderer).width <= room:
             break
         legend.remove()
-    for handle, key in zip(listed, legend.legend_handles, strict=True):
-        if _is_measurement(handle) and isinstance(key, Line2D):
-            key.set_markersize(min(handle.get_markersize(), size))  # a larger one would touch the next line
     return legend
 
 

@@ -11,6 +11,7 @@ from jaxlb.plots.theory import Theory
 from jaxlb.reports.over_time import History
 
 MOST_CURVES = 12  # past this, the default plot shows the last regret against a parameter
+WIDEST_LINEAR = 50  # with a larger factor between the ends, the lowest curve would lie on the axis
 
 
 def draw(
@@ -36,12 +37,22 @@ def draw(
 
 
 def scale(axes: Sequence[Axes], shares: bool) -> None:
-    """The axes share their scales."""
+    """The axes share their scales.
+
+    On logarithmic axes, all learners start as one diagonal. So regret gets linear ones, unless the curves or
+    their bounds end too far apart for that.
+    """
     lines = [line for ax in axes for line in ax.lines if line.get_gid() == style.MEASURED]
     times, heights = np.concatenate([line.get_xydata() for line in lines]).T
     heights = heights[~np.isnan(heights)]
     positive = heights[heights > 0]
     ax = axes[0]
+    ends = np.array([np.asarray(line.get_ydata(), float)[-1] for each in axes for line in each.lines])
+    ends = ends[np.isfinite(ends)]
+    if not shares and len(ends) and 0 < ends.max() <= WIDEST_LINEAR * ends.min():
+        ax.set_xlim(left=0)
+        ax.set_ylim(bottom=min(heights.min(), 0))
+        return
     ax.set_xscale("log" if times.min() > 0 else "linear")
     if shares:
         ax.set_ylim(*along.SHARE_LIMITS)

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
 from matplotlib.colors import LogNorm, Normalize
-from matplotlib.patches import Patch, Rectangle
+from matplotlib.patches import Rectangle
 
 from jaxlb.core import ArrayLike
 from jaxlb.plots import series, style
@@ -24,7 +24,7 @@ LEAST_VALUES = 3  # of each parameter; fewer read better as curves
 MOST_TICKED = 12  # rows that get a tick each
 BOUNDARY_POINTS = 40  # enough for a smooth line
 HALF_A_DOUBLING = 0.35  # in natural logarithms: how far a lone cell reaches to each side
-_CENSORED: Any = {"facecolor": "0.92", "edgecolor": "0.55", "hatch": "/////", "linewidth": 0}
+CENSORED: Any = {"facecolor": "0.92", "edgecolor": "0.55", "hatch": "/////", "linewidth": 0}
 
 
 class Maps(NamedTuple):
@@ -35,14 +35,15 @@ class Maps(NamedTuple):
     y: str
 
 
-def maps(manifest: Manifest, cases: Sequence[Case], x: str) -> Maps | None:
-    """`None` unless the sweep fills at least half of a plane."""
+def maps(manifest: Manifest, cases: Sequence[Case], x: str, insist: bool = False) -> Maps | None:
+    """`None` unless the sweep fills at least half of a plane. With `insist`, a narrow plane will do."""
     y = manifest.plot.plane
     if y is None or y == x or x not in manifest.plot.axes:
         return None
     xs = {case.values[x] for case in cases}
     ys = {case.values[y] for case in cases}
-    if min(len(xs), len(ys)) < LEAST_VALUES or min(xs | ys) <= 0:
+    is_narrow = min(len(xs), len(ys)) < LEAST_VALUES
+    if (is_narrow and not insist) or min(xs | ys) <= 0:
         return None
     by_map = along(cases, x, y)
     cells = max(map(len, by_map)) + len(manifest.skipped)
@@ -99,17 +100,13 @@ def paint(ax: Axes, x: ArrayLike, y: ArrayLike, value: ArrayLike, norm: Normaliz
     image[row, column] = np.maximum(value, norm.vmin or 0)
     mesh = ax.pcolormesh(across, up, np.ma.masked_invalid(image), norm=norm, cmap="viridis", rasterized=True)
     for i, j in zip(column[np.isinf(value)], row[np.isinf(value)], strict=True):
-        ax.add_patch(Rectangle((across[i], up[j]), across[i + 1] - across[i], up[j + 1] - up[j], **_CENSORED))
+        ax.add_patch(Rectangle((across[i], up[j]), across[i + 1] - across[i], up[j + 1] - up[j], **CENSORED))
     ax.plot(xs[column[np.isnan(value)]], ys[row[np.isnan(value)]], "x", color="0.3")
     ax.set(xscale="log", yscale="log", xlim=across[[0, -1]], ylim=up[[0, -1]])
     if len(ys) <= MOST_TICKED:
         ax.set_yticks(ys, [f"{each:g}" for each in ys])
         ax.set_yticks([], minor=True)
     return mesh
-
-
-def censored_key(label: str = style.OVER_BUDGET) -> Patch:
-    return Patch(label=label, **_CENSORED)
 
 
 def boundary(ax: Axes, x: ArrayLike, y: ArrayLike, series: int, label: str = "") -> None:

@@ -8,7 +8,6 @@ figures survive greyscale and colour blindness.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -27,13 +26,12 @@ FORMATS = (".png", ".pdf", ".svg")
 # The gids by which a legend finds these lines again.
 MEASURED = "measured"
 CENSORED = "censored"
+OPEN_ENDED = "open-ended"
 # What a legend calls the two kinds of point that have no value.
 SKIPPED = "skipped: no such point"
 OVER_BUDGET = "more than the budget"
 
 _BAND_OPACITY = 0.2  # light enough that several bands can overlap
-_MARKERS_OVER_TIME = 7  # enough to tell a curve in greyscale
-_COVERED_WITHIN = 0.008  # of a panel's side, which is about half the radius of a marker
 
 
 @contextmanager
@@ -81,7 +79,7 @@ def measured(
     censored = np.isinf(y)
     if budget is not None and censored.any():
         budgets = np.broadcast_to(np.asarray(budget, float), x.shape)
-        ax.plot(x[censored], budgets[censored], "^", color=colour, mfc="white", markersize=5, gid=CENSORED)
+        ax.plot(x[censored], budgets[censored], "^", color=colour, mfc="none", markersize=5, gid=CENSORED)
 
 
 def _band(
@@ -98,17 +96,15 @@ def _band(
     open_ended = known & ~closed
     arrow = {"arrowstyle": "<-", "color": colour, "lw": 0.6, "shrinkA": 0}
     for point in zip(x[open_ended], y[open_ended], strict=True):
-        ax.annotate("", point, (0, 12), textcoords="offset points", arrowprops=arrow)
+        ax.annotate("", point, (0, 12), textcoords="offset points", arrowprops=arrow, gid=OPEN_ENDED)
 
 
 def over_time(
     ax: Axes, x: ArrayLike, y: ArrayLike, low: ArrayLike, high: ArrayLike, *, label: str, series: int = 0
 ) -> None:
-    """Draw a curve with its 95% band. It has many checkpoints, so only some get a marker."""
+    """Draw a curve with its 95% band. It has many checkpoints, so `markers` picks the few to mark."""
     colour = colour_of(series)
-    step = np.size(x) // _MARKERS_OVER_TIME + 1
-    marked = list(range(np.size(x) - 1, -1, -step))  # counted from the end, which always has one
-    ax.plot(x, y, color=colour, marker=marker_of(series), markevery=marked, label=label, gid=MEASURED)
+    ax.plot(x, y, color=colour, marker=marker_of(series), markevery=[-1], label=label, gid=MEASURED)
     ax.fill_between(x, low, high, fc=colour, alpha=_BAND_OPACITY, lw=0)
 
 
@@ -118,27 +114,6 @@ def formula(ax: Axes, x: ArrayLike, y: ArrayLike, *, label: str, series: int = 0
     dashes = DASHES[series % len(DASHES)]
     colour = "black" if series < len(DASHES) else "0.55"
     ax.plot(x, y, color=colour, linewidth=0.8, dashes=dashes, marker=marker, markersize=12, label=label)
-
-
-def unhide(ax: Axes) -> None:
-    """Where a later curve covers two or more of an earlier one's markers, make those larger and hollow."""
-    ax.autoscale_view()
-    to_panel = ax.transScale + ax.transLimits
-    above: list[tuple[np.ndarray, int]] = []  # each later curve's markers, and the curves that lie over it
-    for line in reversed([line for line in ax.lines if line.get_gid() == MEASURED]):
-        marked: Any = line.get_markevery() or slice(None)
-        spots = to_panel.transform(np.asarray(line.get_xydata())[marked])
-        depth = max((over + 1 for others, over in above if _covered(spots, others) >= 2), default=0)
-        above.append((spots, depth))
-        if depth:
-            line.set(markersize=4 + 1.3 * depth, markerfacecolor="none", markeredgewidth=0.7)
-
-
-def _covered(spots: np.ndarray, others: np.ndarray) -> int:
-    """How many of some markers, [n, 2], lie under one of the others, [m, 2]."""
-    with np.errstate(invalid="ignore"):
-        distances = np.linalg.norm(spots[:, None] - others, axis=-1)
-    return int((distances < _COVERED_WITHIN).any(axis=1).sum())
 
 
 def require_format(path: Path) -> None:

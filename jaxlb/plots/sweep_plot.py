@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 from matplotlib.axes import Axes
 
-from jaxlb.core.columns import REGRET
 from jaxlb.plots import along, layout, over_time, plane, series, style
 from jaxlb.plots.layout import Dress, Sheet
 from jaxlb.plots.series import Panel
@@ -30,6 +29,7 @@ class Request:
     x: str | None = None
     baseline: Contender | None = None
     panels: Sequence[str] | None = None
+    maps: bool = False
     names: Mapping[str, str] = field(default_factory=dict)
     dress: Dress = field(default_factory=Dress)
 
@@ -44,11 +44,11 @@ def draw(
 ) -> Axes:
     manifest = statistics.manifest
     _check(manifest, cases, request)
-    statistic = statistics.named(request.statistic) if request.statistic else _usual(statistics, cases)
+    statistic = statistics.named(request.statistic) if request.statistic else statistics.usual(cases)
     curved = [case for case in cases if case.curved]
     is_regret = statistic is statistics.regret
     has_history = statistic.name == "correct" or (is_regret and len(curved) <= over_time.MOST_CURVES)
-    if read and curved and has_history and not (request.x or request.baseline):
+    if read and curved and has_history and not (request.x or request.baseline or request.maps):
         return _over_time(manifest, curved, statistic, read, request)
 
     if request.baseline:
@@ -56,8 +56,10 @@ def draw(
     x = series.axis(manifest, cases, request.x) if request.x else series.horizontal(manifest, cases)
     shown = _renamed(series.lifted(manifest, cases, [*(request.panels or ()), x]), request.names)
     may_be_maps = not (request.x or request.panels is not None or is_regret)
-    maps = plane.maps(manifest, shown, x) if may_be_maps else None
-    if maps and (len(maps.cases) == 1 or request.ax is None):
+    maps = plane.maps(manifest, shown, x, request.maps) if may_be_maps or request.maps else None
+    if request.maps and not maps:
+        raise ValueError(f"these points do not fill a plane of {x} and {manifest.plot.plane or 'anything'}")
+    if maps and (len(maps.cases) == 1 or request.ax is None or request.maps):
         return plane.draw(
             Sheet(request.ax, len(maps.cases), request.dress), manifest, maps, statistic, boundaries
         )
@@ -73,24 +75,6 @@ def _check(manifest: Manifest, cases: Sequence[Case], request: Request) -> None:
         raise ValueError(
             f"there is no learner {min(unknown)!r} to label; there are {', '.join(manifest.learners)}"
         )
-
-
-def _usual(statistics: Statistics, cases: Sequence[Case]) -> Statistic:
-    """Regret where all runs have it, unless theory speaks of samples. The mean only if all have one."""
-    bounded = {bound.statistic for case in cases for bound in case.bounds}
-    lacks_samples = any(
-        not runs.anytime and not runs.stopped.any() for case in cases for runs in case.every_runs
-    )
-    is_about_regret = bounded <= {REGRET} or (lacks_samples and not all(map(_has_theory_of_samples, cases)))
-    if statistics.regret and all(case.curved for case in cases) and is_about_regret:
-        return statistics.regret
-    if all(case.has_stopping_rule for case in cases):
-        return statistics.named(statistics.manifest.plot.statistic)
-    return statistics.complexity
-
-
-def _has_theory_of_samples(case: Case) -> bool:
-    return any(bound.statistic != REGRET for bound in case.bounds)
 
 
 def _against(

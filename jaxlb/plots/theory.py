@@ -54,6 +54,8 @@ class Theory:
             by_label.setdefault(self._distinct_label(line), []).append(line)
         for label, lines in by_label.items():
             dashes = self._dashes.setdefault(label, len(self._dashes))
+            if len(lines) > 1:
+                label += ", in the colour of its curve"
             for line in lines:
                 x, y = np.array(line.spots, float).T
                 style.formula(ax, x, y, label=style.plain(label), series=dashes)

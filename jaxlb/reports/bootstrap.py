@@ -17,7 +17,7 @@ ROUNDING = 1e-12  # draws that are closer than this agree
 
 
 def contrast(
-    cases: Sequence[Case], statistic: Statistic, level: float, weights: np.ndarray, logs: bool
+    cases: Sequence[Case], statistic: Statistic, level: float, weights: np.ndarray, logs: bool, split: int = 1
 ) -> Estimate:
     """A weighted sum of the cases' complexities or means, or of their logarithms. The weights add up to 0.
 
@@ -26,7 +26,7 @@ def contrast(
     whole quantiles make them all agree. The cases' own intervals then give the ends, unless every run agrees.
     """
     runs = min(case.runs for case in cases)
-    looks = max(case.looks for case in cases)
+    looks = split * max(case.looks for case in cases)
     few, many = intervals.decisive_counts(runs, level, looks)
     too_few = not statistic.measure and (few == 0 or many > runs)
 
@@ -43,7 +43,7 @@ def contrast(
         return combined(np.hstack(by_block))
 
     with np.errstate(all="ignore"):
-        own = np.array([statistic.of(case).estimate for case in cases])  # [cases, 3]
+        own = np.array([statistic.of(case, split).estimate for case in cases])  # [cases, 3]
         value = combined(own[:, 0])
         if not logs and np.isfinite(value):  # a difference keeps to the runs that both cases have
             value = on([np.arange(runs)[None]])[0]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,6 +58,16 @@ class Runs:
     def __getitem__(self, name: str) -> np.ndarray:
         return self.columns[name]
 
+    def after(self, first: int) -> "Runs":
+        """Those whose index is `first` or more."""
+        kept = self["run"] >= first
+        return replace(
+            self,
+            columns={name: column[kept] for name, column in self.columns.items()},
+            rows=self.rows[kept],
+            right=None if self.right is None else self.right[:, kept],
+        )
+
     @property
     def stopped(self) -> np.ndarray:
         """Which stopped by themselves. Older rows say `stopped` of an agent that only reached its budget."""
@@ -88,6 +98,7 @@ class Case:
         curved: Whether its runs have curves.
         remark: What the experiment says of the point, such as that it is the easy control.
         baseline: The case that it is compared with, in a plot of differences.
+        tuned: The settings that were chosen for it by `Results.best`. They are not among its `values`.
     """
 
     values: Values
@@ -101,6 +112,7 @@ class Case:
     curved: bool = False
     remark: str = ""
     baseline: "Case | None" = None
+    tuned: Values = field(default_factory=dict)
 
     @property
     def contender(self) -> Contender:

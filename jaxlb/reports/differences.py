@@ -8,10 +8,10 @@ import pandas as pd
 
 from jaxlb.core import columns
 from jaxlb.reports import bootstrap, estimates
-from jaxlb.reports.cases import Case, Contender
+from jaxlb.reports.cases import Case, Contender, Values
 from jaxlb.reports.estimates import UNKNOWN, Estimate, Range
 from jaxlb.reports.statistic import Reading, Statistic, Statistics
-from jaxlb.store.manifest import Manifest
+from jaxlb.store.manifest import Manifest, encode_settings
 
 _NOT_OF_THE_INSTANCE = ("budget", "learner", "settings")
 
@@ -21,13 +21,8 @@ def paired(manifest: Manifest, cases: Sequence[Case], baseline: Contender | None
 
     By default the baseline at a point is the first built-in learner there, or else the first learner.
     """
-    by_instance: dict[object, list[Case]] = {}
-    for case in cases:
-        instance = tuple(value for name, value in case.values.items() if name not in _NOT_OF_THE_INSTANCE)
-        by_instance.setdefault(instance, []).append(case)
-
     compared = []
-    for rivals in by_instance.values():
+    for rivals in by_instance(cases):
         built_in = [case for case in rivals if not manifest.learners[case.contender.learner].source]
         chosen = baseline or (built_in or rivals)[0].contender
         at_each_budget = [case for case in rivals if case.contender == chosen]
@@ -36,6 +31,15 @@ def paired(manifest: Manifest, cases: Sequence[Case], baseline: Contender | None
                 others = [other for other in at_each_budget if _budgets_match(case, other)]
                 compared += [replace(case, baseline=other) for other in others]
     return compared
+
+
+def by_instance(cases: Sequence[Case]) -> list[list[Case]]:
+    """The cases whose runs meet the same instances."""
+    groups: dict[object, list[Case]] = {}
+    for case in cases:
+        instance = tuple(value for name, value in case.values.items() if name not in _NOT_OF_THE_INSTANCE)
+        groups.setdefault(instance, []).append(case)
+    return list(groups.values())
 
 
 def of(statistics: Statistics, statistic: Statistic) -> Statistic:
@@ -49,7 +53,9 @@ def of(statistics: Statistics, statistic: Statistic) -> Statistic:
         if statistic is statistics.complexity:
             both = [case.baseline, case]
             weights = np.array([-1.0, 1.0])
-            return Reading(bootstrap.contrast(both, statistic, statistics.level, weights, logs=False))
+            return Reading(
+                bootstrap.contrast(both, statistic, statistics.level, weights, logs=False, split=split)
+            )
         return Reading(_of_means(case, case.baseline, statistic, split))
 
     width = statistic.within.high - statistic.within.low
@@ -77,11 +83,17 @@ def table(statistics: Statistics, compared: Sequence[Case]) -> pd.DataFrame:
         assert case.baseline is not None
         runs = min(case.runs, case.baseline.runs)
         numbers = [number for difference in differences for number in difference.of(case).estimate]
-        lines.append([*case.values.values(), *case.baseline.contender, runs, *numbers])
+        versus = _as_run(case.baseline)
+        lines.append([*_as_run(case).values(), versus["learner"], versus["settings"], runs, *numbers])
     names = [*statistics.manifest.named("parameter"), *columns.DIFFERENCES]
     if statistics.regret:
         names += columns.REGRET_DIFFERENCE
     return pd.DataFrame(lines, columns=names)
+
+
+def _as_run(case: Case) -> Values:
+    """Its values, with any tuned settings among the others."""
+    return case.values | {"settings": encode_settings({**case.contender.settings, **case.tuned})}
 
 
 def _budgets_match(one: Case, other: Case) -> bool:

@@ -35,8 +35,11 @@ def listed(texts: Iterable[str], most: int, between: str = ", ") -> str:
 
 def assignments(values: Mapping[str, object]) -> str:
     """Values as `name = value`, leaving out those that are missing."""
-    shown = {name: f"{value:.6g}" if isinstance(value, float) else value for name, value in values.items()}
-    return ", ".join(f"{name} = {value}" for name, value in shown.items() if value is not None)
+    return ", ".join(f"{name} = {setting(value)}" for name, value in values.items() if value is not None)
+
+
+def setting(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def learner(name: str, settings: Mapping[str, Any]) -> str:
@@ -61,9 +64,18 @@ def telling_settings(contenders: Iterable[Contender]) -> dict[Contender, dict[st
     return telling
 
 
-def told_apart(contenders: Iterable[Contender]) -> dict[Contender, str]:
-    """Each one's name, with only the settings that tell it from the others."""
-    return {each: learner(each.learner, telling) for each, telling in telling_settings(contenders).items()}
+def told_apart(
+    contenders: Iterable[Contender], names: Mapping[str, str] | None = None
+) -> dict[Contender, str]:
+    """Each one's name, or its label in `names`, with only the settings that tell it from the others."""
+    names = names or {}
+    telling = telling_settings(contenders)
+    return {each: learner(names.get(each.learner, each.learner), own) for each, own in telling.items()}
+
+
+def in_full(contenders: Iterable[Contender]) -> dict[Contender, str]:
+    """Each one's name, with all of its settings."""
+    return {each: learner(each.learner, each.settings) for each in contenders}
 
 
 def statistic(name: str, level: float, unit: str) -> str:

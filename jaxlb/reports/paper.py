@@ -1,11 +1,15 @@
 """Tables for a paper, in LaTeX with booktabs or in Markdown. Users' text stays text."""
 
 import re
+import textwrap
 from collections.abc import Callable, Sequence
 
 from jaxlb.reports.latex_text import escaped
-from jaxlb.reports.tables import TextTable
+from jaxlb.reports.tables import Need, TextColumn, TextTable
 
+Setter = Callable[[str], str]  # from a cell to its text in some format
+
+_NARROWEST_HEADING = 12  # characters in a line
 _NUMBER = re.compile(r"(> )?([-+]?(?:∞|\d+(?:,\d{3})*(?:\.\d+)?))(?:e([-+]\d+))?")
 _MARKDOWN_MARKS = re.compile(r"[\\`*_\[\]<>|$&~#]")
 
@@ -19,27 +23,54 @@ def latex(table: TextTable, notes: Sequence[str]) -> str:
             joined = "{}" + joined  # or the \\ before it would take that as its argument
         return joined + r" \\"
 
-    header, *lines = _rows(table, _latex_figures, escaped)
+    sides = ["r" if column.figures else "l" for column in table.columns]
+    header = [_latex_heading(column, side) for column, side in zip(table.columns, sides, strict=True)]
+    lines = _lines(table, _latex_figures, escaped, bold=lambda cell: rf"{{\bfseries\boldmath {cell}}}")
     comments = [f"% {escaped(note)}" for note in ("It needs the package booktabs.", *notes)]
-    alignment = "".join("r" if column.figures else "l" for column in table.columns)
-    body = [r"\toprule", row(header), r"\midrule", *map(row, lines), r"\bottomrule"]
-    return "\n".join([*comments, f"\\begin{{tabular}}{{{alignment}}}", *body, r"\end{tabular}"])
+    body = [r"\toprule", *_latex_subject(table), row(header), r"\midrule", *map(row, lines), r"\bottomrule"]
+    return "\n".join([*comments, f"\\begin{{tabular}}{{{''.join(sides)}}}", *body, r"\end{tabular}"])
 
 
 def markdown(table: TextTable, notes: Sequence[str]) -> str:
     """A pipe table, and then the notes as a paragraph."""
-    header, *lines = _rows(table, _markdown_figures, _markdown_text)
+    header = [_markdown_text(column.heading) for column in table.columns]
+    lines = _lines(table, _markdown_figures, _markdown_text, bold=lambda cell: f"**{cell}**")
     rule = ["---:" if column.figures else "---" for column in table.columns]
     rows = [f"| {' | '.join(row)} |" for row in (header, rule, *lines)]
-    return "\n".join([*rows, "", *map(_markdown_text, notes)]).rstrip()
+    subject = [f"{table.subject}."] if table.subject else []
+    return "\n".join([*rows, "", *map(_markdown_text, [*subject, *notes])]).rstrip()
 
 
-def _rows(table: TextTable, figures: Callable[[str], str], text: Callable[[str], str]) -> list[Sequence[str]]:
-    """The header and the lines. The column, and not the look of a cell, says whether it is a number."""
+def _lines(table: TextTable, figures: Setter, text: Setter, bold: Setter) -> list[Sequence[str]]:
+    """The column, and not the look of a cell, says whether it is a number."""
     columns = []
     for column in table.columns:
-        columns.append([text(column.heading), *map(figures if column.figures else text, column.cells)])
+        cells = map(figures if column.figures else text, column.cells)
+        columns.append([bold(cell) if place in column.bold else cell for place, cell in enumerate(cells)])
     return list(zip(*columns, strict=True))
+
+
+def _latex_heading(column: TextColumn, side: str) -> str:
+    """A heading that is wider than its cells goes on several lines, so that the table fits a page."""
+    room = max(_NARROWEST_HEADING, *map(len, column.cells))
+    lines = textwrap.wrap(column.heading, room, break_long_words=False, break_on_hyphens=False)
+    if len(lines) < 2:
+        return escaped(column.heading)
+    stacked = r" \\{} ".join(map(escaped, lines))
+    return rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{stacked}\end{{tabular}}"
+
+
+def _latex_subject(table: TextTable) -> list[str]:
+    """A heading over all the columns but the keys."""
+    if not table.subject:
+        return []
+    keys = sum(column.need == Need.KEY for column in table.columns)
+    count = len(table.columns)
+    spanning = rf"\multicolumn{{{count - keys}}}{{c}}{{{escaped(table.subject)}}}"
+    return [rf"{' & ' * keys}{spanning} \\", rf"\cmidrule(l){{{keys + 1}-{count}}}"]
+
+
+FORMATS = {"latex": latex, "markdown": markdown}
 
 
 def _latex_figures(cell: str) -> str:

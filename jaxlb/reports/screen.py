@@ -50,12 +50,12 @@ def report(
     full: bool,
 ) -> str:
     manifest = statistics.manifest
-    brief = not full
+    naming: tables.Naming = labels.in_full if full else labels.told_apart
     fits = rates.fits(statistics, cases)
     compared = differences.paired(manifest, cases, baseline)
-    whole = tables.points(statistics, cases, brief)
+    whole = tables.points(statistics, cases, naming)
     points = whole if full else _narrowed(whole)
-    others = [tables.rates(cases, fits, brief), tables.paired(statistics, cases, compared, brief)]
+    others = [tables.rates(cases, fits, naming), tables.paired(statistics, cases, compared, naming)]
 
     accounted = omissions or f"Used: all {len(rows):,} of the sweep's runs."
     blocks = [

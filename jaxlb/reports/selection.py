@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from jaxlb.reports import labels, settings
 from jaxlb.reports.cases import AT_ONCE, Contender, Values, passes
+from jaxlb.reports.tuning import UNTUNED, Tuning
 from jaxlb.store.manifest import Located, Manifest, StoredPoint, common_unit
 from jaxlb.store.store import CurveReader
 
@@ -56,8 +57,8 @@ def narrowed(read: CurveReader, kept: np.ndarray, rows: int) -> CurveReader:
     return read_kept
 
 
-def baseline(manifest: Manifest, against: str | Mapping[str, Any]) -> Contender:
-    """The learner and the settings that `against` names."""
+def baseline(manifest: Manifest, against: str | Mapping[str, Any], tuning: Tuning = UNTUNED) -> Contender:
+    """The learner and the settings that `against` names, less any that were tuned."""
     wanted = {"learner": against} if isinstance(against, str) else against
     named = settings.names(manifest)
     allowed = ("learner", "settings", *named)
@@ -65,7 +66,8 @@ def baseline(manifest: Manifest, against: str | Mapping[str, Any]) -> Contender:
         raise ValueError(f"against must be a learner's name, or give values to some of {', '.join(allowed)}")
     every = [_values(named, point) for point in manifest.points]
     kept = _resolved({name: [value] for name, value in wanted.items()}, every)
-    matching = list(dict.fromkeys(Contender.at(values) for values in every if _holds(kept, values)))
+    named_points = [values for values in every if _holds(kept, values)]
+    matching = list(dict.fromkeys(tuning.untuned(Contender.at(values)) for values in named_points))
     if len(matching) != 1:
         rivals = labels.listed(labels.told_apart(matching).values(), MOST_LISTED) or "none"
         raise ValueError(

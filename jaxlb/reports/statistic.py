@@ -1,7 +1,7 @@
 """Each statistic as one record. Summaries, tables and plots take its numbers and its words from here."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -141,6 +141,22 @@ class Statistics:
             f"statistic must be one of {', '.join([*own, *self.measures])}{further}, not {name!r}"
         )
 
+    def usual(self, cases: Sequence[Case]) -> Statistic:
+        """Regret where all runs have it, unless theory speaks of samples. The mean only if all have one."""
+        bounded = {bound.statistic for case in cases for bound in case.bounds}
+        lacks_samples = any(
+            not runs.anytime and not runs.stopped.any() for case in cases for runs in case.every_runs
+        )
+        samples_have_theory = all(
+            any(bound.statistic != columns.REGRET for bound in case.bounds) for case in cases
+        )
+        is_about_regret = bounded <= {columns.REGRET} or (lacks_samples and not samples_have_theory)
+        if self.regret and all(map(_has_regret, cases)) and is_about_regret:
+            return self.regret
+        if all(case.has_stopping_rule for case in cases):
+            return self.named(self.manifest.plot.statistic)
+        return self.complexity
+
     def _share(self, name: str) -> Statistic:
         estimator = partial(_share, self.level, name)
         return Statistic(
@@ -229,6 +245,15 @@ def mean_samples(case: Case, level: float, split: int = 1) -> Estimate:
 def mean_regret(case: Case, level: float) -> Estimate:
     """The mean cumulative regret, on the worst pick."""
     return _MeanOfMeasure(columns.REGRET, level)(case, 1).estimate
+
+
+def _has_regret(case: Case) -> bool:
+    """An agent that was trained outside has curves, but no regret in them."""
+    if not case.curved or not case.anytime:
+        return case.curved
+    return any(
+        (runs["failed"] | ~np.isnan(runs[columns.REGRET].astype(float))).any() for runs in case.every_runs
+    )
 
 
 def _complexity(level: float, case: Case, split: int) -> Reading:

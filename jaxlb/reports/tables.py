@@ -1,7 +1,7 @@
 """The cells and the notes of a sweep's tables, which `screen` and `paper` then set."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any
@@ -14,6 +14,8 @@ from jaxlb.reports.labels import number
 from jaxlb.reports.over_time import History
 from jaxlb.reports.rates import Fits
 from jaxlb.reports.statistic import Reading, Statistic, Statistics
+
+Naming = Callable[[Iterable[Contender]], Mapping[Contender, str]]  # what to call each of a table's learners
 
 BRACKETS = "Brackets hold 95% intervals. A mean on which all runs agree has none."
 NOTHING = frozenset({"-", "0%"})  # a column of these alone says nothing
@@ -41,6 +43,9 @@ class TextColumn:
         figures: Whether its cells are numbers that jaxlb wrote. All others are a user's text.
         notes: What must be said wherever it is shown.
         names: What else a user may call it.
+        words: Its heading in a paper, if that is not just its name with spaces for underscores.
+        verbatim: Whether its heading is a user's text, which a paper keeps as it is.
+        bold: The places of the cells that are marked as best.
     """
 
     heading: str
@@ -49,6 +54,9 @@ class TextColumn:
     figures: bool = True
     notes: Sequence[str] = ()
     names: Sequence[str] = ()
+    words: str = ""
+    verbatim: bool = False
+    bold: Collection[int] = ()
 
     @property
     def says_nothing(self) -> bool:
@@ -57,12 +65,16 @@ class TextColumn:
 
 @dataclass(frozen=True)
 class TextTable:
-    """`notes` come before those of the columns, and `asides` after them."""
+    """`notes` come before those of the columns, and `asides` after them.
+
+    If all the columns but the keys hold one statistic, `subject` has its words.
+    """
 
     heading: str
     columns: Sequence[TextColumn]
     notes: Sequence[str] = ()
     asides: Sequence[str] = ()
+    subject: str = ""
 
     def __len__(self) -> int:
         return len(self.columns[0].cells) if self.columns else 0
@@ -73,15 +85,14 @@ class TextTable:
         return list(dict.fromkeys([*self.notes, *of_columns, *self.asides]))
 
 
-def points(statistics: Statistics, cases: Sequence[Case], brief: bool = False) -> TextTable:
-    """`brief` names a learner with only the settings that vary."""
+def points(statistics: Statistics, cases: Sequence[Case], naming: Naming) -> TextTable:
     manifest = statistics.manifest
     if not cases:
         return TextTable(f"{manifest.experiment}: no finished runs yet.", [])
     places = [summary.place(case, statistics.level) for case in cases]
-    keys = _keys(places, [*swept(cases), "runs", "unit"], brief)
-    fixed = _fixed(places) | {"seed": manifest.seed}
-    shown = [*keys, *_of_samples(statistics, cases), *_of_shares(statistics, cases)]
+    keys = _keys(places, [*swept(cases), "runs", "unit"], naming)
+    fixed = fixed_values(places) | {"seed": manifest.seed}
+    shown = [*keys, *_of_tuned(cases), *_of_samples(statistics, cases), *_of_shares(statistics, cases)]
     shown += [*_of_measures(statistics, cases), *_of_theory(statistics, cases)]
 
     notes = labels.remarks(cases)
@@ -99,7 +110,7 @@ def points(statistics: Statistics, cases: Sequence[Case], brief: bool = False) -
     return TextTable(f"{manifest.experiment}: {labels.assignments(fixed)}", shown, [*notes, BRACKETS], asides)
 
 
-def rates(cases: Sequence[Case], fits: Fits, brief: bool = False) -> TextTable:
+def rates(cases: Sequence[Case], fits: Fits, naming: Naming) -> TextTable:
     """Each line has the value of every parameter that the sweep varied, even if all the fits share it."""
     notes = []
     if fits.unfitted:
@@ -112,8 +123,8 @@ def rates(cases: Sequence[Case], fits: Fits, brief: bool = False) -> TextTable:
     for name in swept(cases):
         values = [fit.shared.get(name) for fit in fits.fitted]
         if any(value is not None for value in values):
-            keys.append(_of_values(name, values, Need.KEY))
-    keys.append(_of_learners("learner", [Contender.at(fit.shared) for fit in fits.fitted], cases, brief))
+            keys.append(of_values(name, values, Need.KEY))
+    keys.append(_of_learners("learner", [Contender.at(fit.shared) for fit in fits.fitted], cases, naming))
 
     laws = []
     ends = []
@@ -136,27 +147,30 @@ def rates(cases: Sequence[Case], fits: Fits, brief: bool = False) -> TextTable:
 
 
 def paired(
-    statistics: Statistics, cases: Sequence[Case], compared: Sequence[Case], brief: bool = False
+    statistics: Statistics, cases: Sequence[Case], compared: Sequence[Case], naming: Naming
 ) -> TextTable:
     """The differences of the `compared` cases, which are among the sweep's `cases`."""
     if not compared:
         return TextTable("", [])
     names = [name for name in swept(cases) if name != "budget" or _was_given_budgets(compared)]
-    shown = [_of_values(name, [case.values[name] for case in compared], Need.KEY) for name in names]
-    shown.append(_of_learners("learner", [case.contender for case in compared], cases, brief))
+    shown = [of_values(name, [case.values[name] for case in compared], Need.KEY) for name in names]
+    shown.append(_of_learners("learner", [case.contender for case in compared], cases, naming))
     baselines = [case.baseline.contender for case in compared if case.baseline]
-    shown.append(replace(_of_learners("less", baselines, cases, brief), need=Need.SUBJECT))
+    shown.append(replace(_of_learners("less", baselines, cases, naming), need=Need.SUBJECT, words="baseline"))
     for difference in differences.usual(statistics):
         is_mean = difference.heading != "complexity"
         unknown = "-" if is_mean else "censored"
         estimates = [difference.of(case).estimate for case in compared]
         cells = [_signed(each, is_mean) if math.isfinite(each.value) else unknown for each in estimates]
         need = Need.DETAIL if set(cells) == {unknown} and statistics.regret else Need.SUBJECT
-        shown.append(TextColumn(f"{difference.heading} [95%]", cells, need, names=[difference.heading]))
+        words = f"difference in {difference.words}"
+        shown.append(
+            TextColumn(f"{difference.heading} [95%]", cells, need, names=[difference.heading], words=words)
+        )
     return TextTable("Paired differences, on the same instances", shown)
 
 
-def curves(statistics: Statistics, histories: Sequence[History]) -> TextTable:
+def curves(statistics: Statistics, histories: Sequence[History], naming: Naming) -> TextTable:
     places = []
     times: list[str] = []
     regrets = []
@@ -169,9 +183,13 @@ def curves(statistics: Statistics, histories: Sequence[History]) -> TextTable:
         shares += [_bracketed(Estimate(*numbers)) for numbers in history.correct.T]
     if not places:
         return TextTable("", [])
-    keys = _keys(places, [*swept([history.case for history in histories]), "runs"], brief=False)
-    shown = [TextColumn("time", times), TextColumn(columns.REGRET, regrets), TextColumn("correct", shares)]
-    heading = f"{statistics.manifest.experiment}: {labels.assignments(_fixed(places))}"
+    keys = _keys(places, [*swept([history.case for history in histories]), "runs"], naming)
+    shown = [
+        TextColumn("time", times, words=statistics.manifest.unit),
+        TextColumn(columns.REGRET, regrets, words="mean cumulative regret"),
+        TextColumn("correct", shares, words=statistics.shares["correct"].words),
+    ]
+    heading = f"{statistics.manifest.experiment}: {labels.assignments(fixed_values(places))}"
     return TextTable(heading, [*keys, *shown], [BRACKETS])
 
 
@@ -200,10 +218,17 @@ def chosen(table: TextTable, wanted: Sequence[str] | None) -> TextTable:
     return replace(table, columns=shown)
 
 
+def _of_tuned(cases: Sequence[Case]) -> list[TextColumn]:
+    """The value that was chosen for each setting."""
+    names = dict.fromkeys(name for case in cases for name in case.tuned)
+    cells = {name: [labels.setting(case.tuned.get(name, "-")) for case in cases] for name in names}
+    return [TextColumn(name, own, Need.KEY, figures=False) for name, own in cells.items()]
+
+
 def _of_samples(statistics: Statistics, cases: Sequence[Case]) -> list[TextColumn]:
     """The complexity, the mean and whether they are precise."""
     manifest = statistics.manifest
-    complexity = _of_statistic(statistics.complexity, cases, Need.SUBJECT)
+    complexity = of_statistic(statistics.complexity, cases, Need.SUBJECT)
     share = f"{100 * statistics.level:g}% of runs"
     definitions = []
     if not all(case.anytime for case in cases):
@@ -216,7 +241,7 @@ def _of_samples(statistics: Statistics, cases: Sequence[Case]) -> list[TextColum
     complexity = replace(complexity, notes=[*definitions, *complexity.notes])
 
     is_plotted = manifest.plot.statistic == "mean"
-    mean = _of_statistic(statistics.mean, cases, Need.SUBJECT if is_plotted else Need.USEFUL)
+    mean = of_statistic(statistics.mean, cases, Need.SUBJECT if is_plotted else Need.USEFUL)
     if not any(runs.stopped.any() for case in cases for runs in case.every_runs):
         mean = replace(mean, need=Need.DETAIL)  # it only repeats the budget
 
@@ -234,10 +259,10 @@ def _of_samples(statistics: Statistics, cases: Sequence[Case]) -> list[TextColum
 
 def _of_shares(statistics: Statistics, cases: Sequence[Case]) -> list[TextColumn]:
     shown = []
-    for name in ("wrong", "censored", "failed"):
+    for name, words in {"wrong": "wrong answers", "censored": "over budget", "failed": "failed runs"}.items():
         shares = [statistics.shares[name].of(case).estimate.value for case in cases]
         need = Need.DETAIL if name == "failed" and not any(shares) else Need.SUBJECT
-        shown.append(TextColumn(name, [f"{100 * share:.3g}%" for share in shares], need))
+        shown.append(TextColumn(name, [f"{100 * share:.3g}%" for share in shares], need, words=words))
     return shown
 
 
@@ -248,7 +273,7 @@ def _of_measures(statistics: Statistics, cases: Sequence[Case]) -> list[TextColu
         shown.append(_of_right_actions(right_actions, cases))
     for statistic in measures.values():
         is_regret = statistic is statistics.regret
-        column = _of_statistic(statistic, cases, Need.SUBJECT if is_regret else Need.DETAIL)
+        column = of_statistic(statistic, cases, Need.SUBJECT if is_regret else Need.DETAIL)
         notes = list(column.notes)
         if is_regret and "-" in column.cells:
             notes.append("Regret is - where it is not measured, or is unknown after a learner stopped early.")
@@ -270,6 +295,7 @@ def _of_right_actions(statistic: Statistic, cases: Sequence[Case]) -> TextColumn
         need=Need.SUBJECT if any(mean > 1 for mean in means) else Need.DETAIL,
         notes=[f"{statistic.measure}: the {statistic.words}."],
         names=[statistic.name],
+        words="actions that count as right",
     )
 
 
@@ -282,12 +308,19 @@ def _of_theory(statistics: Statistics, cases: Sequence[Case]) -> list[TextColumn
             [number(own.get(name)) for own in bounds],
             Need.SUBJECT if name == columns.FLOOR_ON_MEAN else Need.USEFUL,
             notes=[f"{name}: {_THEORY_NOTES[name]}."] if name in _THEORY_NOTES else [],
+            words=_label_of_bound(name, cases),
         )
         for name in names
     ]
 
 
-def _of_statistic(statistic: Statistic, cases: Sequence[Case], need: Need) -> TextColumn:
+def _label_of_bound(name: str, cases: Sequence[Case]) -> str:
+    """Its label, if it has the same one everywhere."""
+    every = {bound.label for case in cases for bound in case.bounds if bound.name == name}
+    return every.pop() if len(every) == 1 else ""
+
+
+def of_statistic(statistic: Statistic, cases: Sequence[Case], need: Need) -> TextColumn:
     readings = [statistic.of(case) for case in cases]
     notes = []
     if any(reading.censored for reading in readings):
@@ -295,9 +328,8 @@ def _of_statistic(statistic: Statistic, cases: Sequence[Case], need: Need) -> Te
     starred = [reading for reading in readings if _cell(statistic, reading).endswith("*")]
     if provisos := dict.fromkeys(proviso for reading in starred for proviso in reading.provisos):
         notes.append(f"* in {statistic.heading}: {', or '.join(provisos)}.")
-    return TextColumn(
-        statistic.heading, [_cell(statistic, reading) for reading in readings], need, notes=notes
-    )
+    cells = [_cell(statistic, reading) for reading in readings]
+    return TextColumn(statistic.heading, cells, need, notes=notes, words=statistic.words)
 
 
 def _cell(statistic: Statistic, reading: Reading) -> str:
@@ -324,44 +356,38 @@ def _signed(estimate: Estimate, is_mean: bool) -> str:
     return f"+{text}" if estimate.value >= 0 else text
 
 
-def _fixed(places: Sequence[Values]) -> Values:
+def fixed_values(places: Sequence[Values]) -> Values:
     """The values that all the lines share."""
     names = [name for name in places[0] if name not in ("learner", "settings")]
     return {name: places[0][name] for name in names if len({place[name] for place in places}) == 1}
 
 
-def _keys(places: Sequence[Values], telling: Sequence[str], brief: bool) -> list[TextColumn]:
+def _keys(places: Sequence[Values], telling: Sequence[str], naming: Naming) -> list[TextColumn]:
     """A column for each value that differs between lines. Those not `telling` follow from the rest."""
-    fixed = _fixed(places)
+    fixed = fixed_values(places)
     keys = []
     for name in places[0]:
         if name not in fixed and name not in ("learner", "settings"):
             need = Need.KEY if name in telling else Need.DERIVED
-            keys.append(_of_values(name, [place[name] for place in places], need))
+            keys.append(of_values(name, [place[name] for place in places], need))
     contenders = [Contender.at(place) for place in places]
-    return [*keys, _named("learner", contenders, _names(contenders, brief))]
+    return [*keys, _named("learner", contenders, naming(contenders))]
 
 
-def _of_values(name: str, values: Sequence[Any], need: Need) -> TextColumn:
+def of_values(name: str, values: Sequence[Any], need: Need) -> TextColumn:
     figures = not any(isinstance(value, str) for value in values)
     return TextColumn(name, [number(value) for value in values], need, figures)
 
 
 def _of_learners(
-    heading: str, contenders: Sequence[Contender], cases: Sequence[Case], brief: bool
+    heading: str, contenders: Sequence[Contender], cases: Sequence[Case], naming: Naming
 ) -> TextColumn:
     """Named as in the table of all the `cases`."""
-    return _named(heading, contenders, _names([case.contender for case in cases], brief))
+    return _named(heading, contenders, naming([case.contender for case in cases]))
 
 
 def _named(heading: str, contenders: Sequence[Contender], names: Mapping[Contender, str]) -> TextColumn:
     return TextColumn(heading, [names[contender] for contender in contenders], Need.KEY, figures=False)
-
-
-def _names(contenders: Sequence[Contender], brief: bool) -> dict[Contender, str]:
-    if brief:
-        return labels.told_apart(contenders)
-    return {contender: labels.learner(contender.learner, contender.settings) for contender in set(contenders)}
 
 
 def _was_given_budgets(compared: Sequence[Case]) -> bool:

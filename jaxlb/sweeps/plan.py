@@ -118,7 +118,7 @@ class Plan:
         return [former | each for each in grids]
 
     def _give_agents_budgets(self) -> None:
-        """Where one run serves every budget up to its own, a run to the ceiling takes the place of a search."""
+        """Where one run serves every budget up to its own, a run to the ceiling replaces the search."""
         is_anytime = {config: group.traced.anytime for group in self.programs for config in group.configs}
         if not any(anytime and config.budget is None for config, anytime in is_anytime.items()):
             return

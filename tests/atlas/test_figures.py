@@ -11,7 +11,7 @@ from matplotlib.text import Text
 
 import boxes
 from breakages import BREAKAGES
-from jaxlb.atlas import linearity, offline, phase_diagram, phase_transitions, render
+from jaxlb.atlas import linearity, neural, offline, phase_diagram, phase_transitions, render
 from jaxlb.atlas.evidence import Evidence
 from jaxlb.atlas.measuring import Sweep, measure
 from jaxlb.plots import style
@@ -28,7 +28,12 @@ FURTHER = {
         Sweep("tabular", "mdp", runs=30, states=[16, 128], **linearity._TABULAR),
         Sweep("tree", "tree", runs=60, features="value", horizon=[3, 8], budget=1024, **linearity._AGENT),
     ],
+    "neural": [
+        neural._sweep(neural.ONE_HOT, "mdp", "dqn", [{"states": [16, 128], "budget": 512}], 40, one_hot=True)
+    ],
 }
+FIGURES = [(name, False) for name in render.NAMES]
+FIGURES += [(name, True) for name in render.NAMES if render.find(name).companion]
 
 
 def published(name):
@@ -95,14 +100,13 @@ def test_a_claim_notices_a_broken_experiment(measured, name, tmp_path, monkeypat
 
 
 @pytest.mark.parametrize("column", [False, True], ids=["wide", "column"])
-@pytest.mark.parametrize("name", render.NAMES)
-def test_a_figure_fits_and_says_what_it_shows(measured, name, column):
+@pytest.mark.parametrize(("name", "is_companion"), FIGURES)
+def test_a_figure_fits_and_says_what_it_shows(measured, name, is_companion, column):
     entry, folder = measured(name)
-    figure = render.figure(entry, Evidence(folder), column)
+    figure = render.figure(entry.companion if is_companion else entry, Evidence(folder), column)
+    assert len([ax for ax in figure.axes if ax.get_label() != "<colorbar>"]) <= 4
     texts = [text for text in figure.findobj(Text) if text.get_text()]
-    faults = boxes.faults(figure)
-    in_blank_panels = [f"Legend overlaps {ax}" for ax in figure.axes if not ax.axison]
-    assert [fault for fault in faults if fault not in in_blank_panels] == []
+    assert boxes.faults(figure) == []
     assert min(text.get_size() for text in texts) >= 6.5
     assert figure.get_figwidth() in ([style.COLUMN] if column else [style.COLUMN, style.PAGE])
     assert figure.get_suptitle()

@@ -37,6 +37,18 @@ def test_a_table_resumes_at_the_values_that_it_lacks(threaded, tmp_path):
     assert Evidence(tmp_path).table("squares")["square"].tolist() == [4, 9]
 
 
+def test_a_table_of_random_draws_is_computed_again_only_for_more_runs(tmp_path):
+    computed = []
+
+    def draws(runs):
+        computed.append(runs)
+        return pd.DataFrame({"run": range(runs)})
+
+    for least_runs in (0, 2, 7, 5):
+        measure([Computed("draws", draws, runs=3)], tmp_path, "default", least_runs)
+    assert computed == [3, 7]
+
+
 def test_a_missing_table_is_named(tmp_path):
     with pytest.raises(ValueError, match="no table 'squares'; run once without --redraw"):
         Evidence(tmp_path).table("squares")

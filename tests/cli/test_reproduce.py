@@ -87,15 +87,9 @@ def test_the_command_and_the_script_take_the_same_flags(measured, tmp_path, monk
     assert import_module("reproduce").main is reproduce.main
 
 
-def test_runs_are_refused_where_no_result_takes_them(measured, tmp_path):
-    assert "--runs is for" in run("reproduce", "true", "--runs", 5, "--out", tmp_path).err
-
-
 def test_publishing_takes_a_thousand_runs_and_says_so(measured, tmp_path, monkeypatch):
     plain = render.find("true")
-    swept = replace(
-        plain, measurements=[*plain.measurements, Sweep("sweep", "bandit", runs=2)], takes_runs=True
-    )
+    swept = replace(plain, measurements=[*plain.measurements, Sweep("sweep", "bandit", runs=2)])
     asked = []
     monkeypatch.setattr(jaxlb, "sweep", lambda experiment, runs, out: asked.append(runs))
     monkeypatch.setattr(render, "find", lambda name: swept)

@@ -42,6 +42,7 @@ def test_latex_has_booktabs_intervals_censored_cells_and_escaped_text(folder):
 def test_latex_compiles(folder, tmp_path):
     one = jaxlb.load(folder).select(bits=3)
     tables = [jaxlb.load(folder).table(), one.table(), one.table(against="scan")]
+    tables += [each.table(table="comparison") for each in (jaxlb.load(folder), one)]
     tables.append(jaxlb.sweep(toy.boxes, bits=[2, 3], runs=20).table(table="rates"))
     every_kind = [*range(0x250), *range(0x370, 0x400), *range(0x2000, 0x2300), 0x4E2D, 0x1D6C6, 0x1F600]
     tables += [f"{latex_text.escaped(chr(code))} x" for code in every_kind]
@@ -57,8 +58,8 @@ def test_markdown_is_read_back_as_the_same_text(folder):
     inline = [token.children for token in tokens if token.type == "inline"][:20]
     assert {child.type for children in inline for child in children} == {"text"}
     cells = ["".join(child.content for child in children) for children in inline]
-    assert cells[:4] == ["bits", "learner", "complexity", "mean_secret"]
-    assert cells[5] == f"{NASTY} (first = 0)"
+    assert cells[:4] == ["Bits", "Learner", "Samples for 90% success", "Mean secret"]
+    assert cells[5] == NASTY
     assert cells[14] == "> 1,500"
 
 

@@ -88,4 +88,5 @@ BREAKAGES = {
     "gap": (swapped("coded", "generative"), "Control"),
     "linearity": (swept_with("gap", budget=4), "on gap at H = 2"),
     "exploration": (swept_with(episodes=8, runs=4), "At a tuned scale"),
+    "neural": (swapped("mdp-one-hot", "mdp-dqn"), "Control"),
 }

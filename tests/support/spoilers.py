@@ -221,6 +221,13 @@ SPOILERS = {
         "Optimism solves": runs("sweep", "learner == 'ucbvi'", mistakes=times(4)),
         "by chance": runs("sweep", "learner == 'epsilon-greedy' and run % 2 == 0", value=0.99),
     },
+    "neural": {
+        "On gap": complexity("gap-dqn", times(0.01)),
+        "On the tree, dqn does not": complexity("tree-dqn", times(0.01)),
+        "On the tree, dqn's episodes": complexity("tree-dqn", times(0.1), "horizon > 4"),
+        "Control": complexity("mdp-dqn", times(10), "states > 16"),
+        "Without the features": complexity("mdp-one-hot", times(0.1), "states > 16"),
+    },
 }
 # It fails when the task never turns hard on the grid, so there is then no estimate.
 REFUTED_BY_NO_ESTIMATE = {"Condition (3)"}

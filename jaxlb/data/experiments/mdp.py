@@ -52,7 +52,7 @@ class Renumbered:
 def from_mdp(
     model: MDP, features: ArrayLike | None = None, top_return: ArrayLike | None = None
 ) -> Experiment:
-    """Make the experiment in which agents explore one MDP. Its rewards are exact, unless a sweep gives `noise`.
+    """Make the experiment in which agents explore one MDP. Rewards are exact, unless a sweep has `noise`.
 
     H is the horizon, S the number of states and A the number of actions. A pair has d features.
 

@@ -9,4 +9,6 @@ from jaxlb.learners.exploring.ucrl2 import UCRL2
 
 __all__ = ["AGENTS"]
 
-AGENTS = {each.name: each for each in (UCBVI, UCRL2, PSRL, OPTIMISTIC_Q, EPSILON_GREEDY, LSVI_UCB, RLSVI, DQN)}
+AGENTS = {
+    each.name: each for each in (UCBVI, UCRL2, PSRL, OPTIMISTIC_Q, EPSILON_GREEDY, LSVI_UCB, RLSVI, DQN)
+}

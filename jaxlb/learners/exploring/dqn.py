@@ -20,13 +20,14 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
+from jax.typing import DTypeLike
 
 import jaxlb
 from jaxlb.access.episodic import RESET
 from jaxlb.access.simulator import Outcome
 
 SETTINGS = (
-    jaxlb.Parameter("learning_rate", 0.003, "Adam's", low=0, high=1e6),
+    jaxlb.Parameter("learning_rate", 0.001, "Adam's", low=0, high=1e6),
     jaxlb.Parameter("chance", 0.1, "of a uniform action, once it has decayed", low=0, high=1),
     jaxlb.Parameter("decay", 100, "the episodes over which that chance falls from 1", int, 1),
     jaxlb.Parameter("period", 32, "the steps between two copies to the target network", int, 1),
@@ -36,6 +37,7 @@ SETTINGS = (
     jaxlb.Parameter("replay", 2**15, "the latest steps that the memory holds", int, 1, 2**24),
 )
 TRACED = ("learning_rate", "chance", "decay", "period")  # these set no shape, so all values share a program
+LAST_LAYER_SCALE = 0.01
 PAIRS_AT_ONCE = 2**10  # when a whole policy is worked out, so that a large MDP needs little memory
 
 
@@ -79,19 +81,19 @@ class State(NamedTuple):
     over: Array  # []
 
 
-def new_network(key: Array, horizon: int, sizes: list[int]) -> Network:
-    """He's random weights, except that the last layer starts at 0, and so does every value."""
+def new_network(key: Array, horizon: int, sizes: list[int], dtype: DTypeLike) -> Network:
+    """He's random weights, but smaller in the last layer, so that all values start near 0."""
     layers = []
-    for own_key, (inputs, outputs) in zip(jax.random.split(key, len(sizes) - 1), pairwise(sizes), strict=True):
-        weights = jax.random.normal(own_key, (inputs, outputs)) * (2 / inputs) ** 0.5
-        layers.append(Layer(weights, jnp.zeros(outputs)))
-    layers[-1] = jax.tree.map(jnp.zeros_like, layers[-1])
-    return Network(levels=jnp.zeros((horizon, sizes[1])), layers=layers)
+    for index, (inputs, outputs) in enumerate(pairwise(sizes)):
+        normal = jax.random.normal(jax.random.fold_in(key, index), (inputs, outputs), dtype)
+        layers.append(Layer(normal * (2 / inputs) ** 0.5, jnp.zeros(outputs, dtype)))
+    layers[-1] = layers[-1]._replace(weights=LAST_LAYER_SCALE * layers[-1].weights)
+    return Network(levels=jnp.zeros((horizon, sizes[1]), dtype), layers=layers)
 
 
 def forward(network: Network, level: Array, inputs: Array) -> Array:
     first, *others = network.layers
-    signal = inputs @ first.weights + first.bias + network.levels[level]
+    signal = inputs.astype(first.weights.dtype) @ first.weights + first.bias + network.levels[level]
     for layer in others:
         signal = jax.nn.relu(signal) @ layer.weights + layer.bias
     return signal
@@ -125,9 +127,10 @@ def init(key: Array, public: jaxlb.Public, settings: dict, budget: Array) -> Sta
         sizes = [len(public.features(zero, zero, zero)), *hidden, 1]
 
     network_key, replay_key = jax.random.split(key)
-    network = new_network(network_key, int(public.horizon), sizes)
+    dtype = jnp.result_type(public.tolerance)  # float64, unless the sweep asks for float32
+    network = new_network(network_key, int(public.horizon), sizes, dtype)
     over = jnp.ones((), bool)
-    blank = Step(level=zero, state=zero, action=zero, reward=jnp.zeros(()), next_state=zero, over=over)
+    blank = Step(level=zero, state=zero, action=zero, reward=jnp.zeros((), dtype), next_state=zero, over=over)
     return State(
         settings={name: jnp.asarray(settings[name]) for name in TRACED},
         key=replay_key,
@@ -166,7 +169,7 @@ def update(public: jaxlb.Public, state: State, batch: Step) -> Training:
         values = jax.vmap(lambda step: q(public, network, step.level, step.state, step.action))(batch)
         return optax.huber_loss(values, targets).mean()
 
-    adam = optax.adam(state.settings["learning_rate"])
+    adam = optax.adam(state.settings["learning_rate"].astype(targets.dtype))
     changes, moments = adam.update(jax.grad(loss)(training.network), training.moments)
     network = optax.apply_updates(training.network, changes)
     copy = optax.periodic_update(network, training.target, state.steps, state.settings["period"])
@@ -185,7 +188,9 @@ def observe(public: jaxlb.Public, state: State, action: Array, outcome: Outcome)
     )
     # A reset is no step. It is written to the place that the next action will take, and is never drawn.
     size = len(state.memory.over)
-    memory = jax.tree.map(lambda old, new: old.at[state.steps % size].set(new), state.memory, step)
+    memory = jax.tree.map(
+        lambda old, new: old.at[state.steps % size].set(new.astype(old.dtype)), state.memory, step
+    )
     steps = state.steps + acted
     draws = jax.random.uniform(jax.random.fold_in(state.key, steps), state.batch.shape)
     places = (draws * jnp.minimum(steps, size)).astype(int)

@@ -1,8 +1,8 @@
 """`psrl` (Osband, Russo and Van Roy, 2013): play the best policy of a model drawn from the posterior.
 
 After N visits of a pair, its moves are drawn from Dirichlet(counts + 1/S), and its reward from
-N(Σr/(N + 1), c²/(N + 1)), where c is the setting `scale`. That takes the noise on a reward to be 1, so under a
-larger noise c is multiplied by it.
+N(Σr/(N + 1), c²/(N + 1)), where c is the setting `scale`. That takes the noise on a reward to be 1, so
+under a larger noise c is multiplied by it.
 """
 
 from typing import NamedTuple

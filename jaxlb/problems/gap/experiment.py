@@ -84,7 +84,9 @@ def _problem(secret: Array, point: Point, frame: Frame) -> Problem:
         return {"success": action == secret, "failed": (action < 0) | (action >= frame.count)}
 
     if point["access"] == "generative":
-        return replace(posed, access=_counting(posed.access, horizon, lambda _, query: query.level), score=score)
+        return replace(
+            posed, access=_counting(posed.access, horizon, lambda _, query: query.level), score=score
+        )
 
     def by_whole_episodes() -> Problem:
         assert posed.whole_episodes is not None
@@ -95,7 +97,9 @@ def _problem(secret: Array, point: Point, frame: Frame) -> Problem:
         if not shape:  # the learner names a*
             return None
         curved = posing(anytime=True)
-        access = _counting(curved.access, horizon, lambda state, query: _level_of_action(state.position, query))
+        access = _counting(
+            curved.access, horizon, lambda state, query: _level_of_action(state.position, query)
+        )
         return replace(curved, access=access, score=posed.score, score_reads_state=False)
 
     return replace(
