@@ -115,7 +115,7 @@ class Drawn:
         if len(too_good):
             run, place = too_good[0]
             raise ValueError(
-                f"values[{run}, {place}] is {earned[run, place]:.6g}, above its instance's optimal value, "
+                f"values[{run}, {place}] is {earned[run, place]:.6g}, above its instance's V*, which is "
                 f"{best[run, 0]:.6g}. Give exact values and not sampled returns, in the order of the instances"
             )
         return times.astype(np.int64), earned if earned.dtype.kind == "f" else earned.astype(float)

@@ -19,8 +19,8 @@ LOW_RANK = {"instance": "low-rank", "states": 16, "learner": "dqn", "episodes": 
 
 def test_its_values_converge_to_those_of_backward_induction():
     """With uniform play, one-hot states, and a memory that has wrapped around several times."""
+    river = river_swim(3, 3)
     with jax.enable_x64(False):
-        river = river_swim(3, 3)
         river = mdp.MDP(
             np.float32(river.transitions), np.float32(river.rewards), np.float32([1, 1, 1]) / 3, 3
         )
