@@ -1,6 +1,5 @@
 """Normal noise on the rewards of any bandit or MDP, or a bandit's rewards as 0 or 1 with the same means."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from jaxlb.access.episodic import RESET
 from jaxlb.access.simulator import Outcome, Tally
 from jaxlb.access.whole_episodes import Trajectory
 from jaxlb.core import Array, Parameter, Problem, PyTree, Scalar, concrete
-from jaxlb.core.problem import nth_key
+from jaxlb.core.problem import nth_key, offering_curves
 from jaxlb.kernels import platforms
 
 NOISE = Parameter("noise", 0.5, "σ, the standard deviation of a reward's noise", low=0, high=1e100)
@@ -64,13 +63,16 @@ def with_noise(problem: Problem, noise: Scalar) -> Problem:
         inner_states = [state.inner for state in hidden] if problem.score_reads_state else []
         return problem.score(recommendation, *inner_states)
 
-    def other_form(make: Callable[..., Problem | None] | None) -> PyTree:
-        if make is None:
-            return None
-        return lambda *given: (form := make(*given)) and with_noise(form, noise)
+    def by_whole_episodes() -> Problem:
+        assert problem.whole_episodes is not None
+        return with_noise(problem.whole_episodes(), noise)
+
+    def with_curves(shape: tuple[int, ...]) -> Problem | None:
+        curved = problem.with_curves(problem, shape) if problem.with_curves else None
+        return curved and with_noise(curved, noise)
 
     total = jnp.hypot(getattr(problem.public, "noise", 0), noise) if problem.noisy else noise
-    return replace(
+    noisy = replace(
         problem,
         public=problem.public.replace(noise=jnp.asarray(total, float)),
         access=replace(
@@ -79,9 +81,9 @@ def with_noise(problem: Problem, noise: Scalar) -> Problem:
         score=score,
         score_reads_state=True,
         noisy=True,
-        whole_episodes=other_form(problem.whole_episodes),
-        with_curves=other_form(problem.with_curves),
+        whole_episodes=by_whole_episodes if problem.whole_episodes else None,
     )
+    return offering_curves(noisy, with_curves) if problem.with_curves else noisy
 
 
 def _noisy_steps(key: Array, noise: Scalar, query: PyTree, exact: Outcome | Trajectory | Tally) -> PyTree:

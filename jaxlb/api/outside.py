@@ -21,7 +21,7 @@ from jaxlb.core import Array, Experiment, Learner, Point, PyTree, columns, curve
 from jaxlb.runtime import machine
 from jaxlb.runtime.precision import pinned
 from jaxlb.store import store
-from jaxlb.store.manifest import Manifest
+from jaxlb.store.manifest import OUTSIDE, Manifest
 from jaxlb.sweeps import devices
 from jaxlb.sweeps.grid import Shared
 from jaxlb.sweeps.options import SweepOptions
@@ -29,8 +29,8 @@ from jaxlb.sweeps.plan import Plan
 from jaxlb.sweeps.program import size_in_bytes
 from jaxlb.sweeps.workers import versions
 
-_OUTSIDE = "trained outside"  # in place of the hash of a learner's files, and of the device of its rows
 _MEASURES = ("value", columns.SIMPLE_REGRET, columns.REGRET, columns.SLOPE)
+_LEAST_SHARE = 0.5  # of the budget, that a run must have played. Equal steps make unequal episodes.
 _ROUNDING = 1e-4  # of V*, or of 1: how far above it an exact value may lie, if it was found in float32
 
 
@@ -85,15 +85,19 @@ class Drawn:
             raise ValueError(f"{learner} is the name of a built-in learner; give yours another")
         path = None if out is None else Path(out).expanduser()
         options = SweepOptions(runs=len(self.instances), seed=self._seed, level=level, out=path, device="cpu")
+        plain_settings = {name: np.asarray(value).tolist() for name, value in (settings or {}).items()}
         given = self._parameters | {"budget": longest if budget is None else budget}
-        plan = _plan(self._experiment, given, _stand_in(learner, settings or {}, knows), options)
+        plan = _plan(self._experiment, given, _stand_in(learner, plain_settings, knows), options)
         (config,) = plan.grid.configs
 
         sweep = plan.as_stored()
-        with store.opened(sweep._replace(manifest=_as_outside(sweep.manifest)), path) as rows:
+        table = self._rows(sweep.manifest, config.values, times, earned)
+        with store.opened(
+            sweep._replace(manifest=_as_outside(sweep.manifest, has_budget=budget is not None)), path
+        ) as rows:
             if config.identity in rows.runs():
                 raise ValueError(f"{out} has runs of {learner} at this point already; give it another name")
-            rows.add(self._rows(rows.manifest, config.values, times, earned))
+            rows.add(table)
         return Results(rows.manifest, rows.frame(), self._experiment, curves=rows.curves())
 
     def _checked(self, episodes: ArrayLike, values: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -115,7 +119,7 @@ class Drawn:
         if len(too_good):
             run, place = too_good[0]
             raise ValueError(
-                f"values[{run}, {place}] is {earned[run, place]:.6g}, above its instance's V*, which is "
+                f"values[{run}, {place}] is {earned[run, place]:.6g}, above its instance's V* of "
                 f"{best[run, 0]:.6g}. Give exact values and not sampled returns, in the order of the instances"
             )
         return times.astype(np.int64), earned if earned.dtype.kind == "f" else earned.astype(float)
@@ -132,6 +136,14 @@ class Drawn:
         with pinned():
             lost = policies.loss(jnp.asarray(best, value.dtype), jnp.asarray(value))
             is_right = np.asarray(policies.within_tolerance(lost, best, point["tolerance"]))
+
+        is_short = ~is_right[:, -1] & (times[:, -1] < _LEAST_SHARE * point["budget"])
+        if is_short.any():
+            run = is_short.argmax()
+            raise ValueError(
+                f"run {run} ended after {times[run, -1]:,} episodes, so it cannot be said to need more than "
+                f"{point['budget']:,}. Train it for longer, or give a smaller budget"
+            )
 
         runs = len(times)
         failed = (scored[:, -1] > 0) & ~np.isfinite(value[:, -1])
@@ -151,7 +163,7 @@ class Drawn:
             columns.SLOPE: np.full(runs, np.nan),
             columns.REGRET_CURVE: list(np.full(is_right.shape, np.nan)),
             columns.CORRECT_CURVE: list(is_right),
-            "origin": np.full(runs, f"{versions()}, {_OUTSIDE}"),
+            "origin": np.full(runs, f"{versions()}, {OUTSIDE}"),
         }
         return {name: pa.array(column) for name, column in table.items()}
 
@@ -231,10 +243,15 @@ def _plan(experiment: Experiment, parameters: Point, stand_in: Learner, options:
     return plan
 
 
-def _as_outside(manifest: Manifest) -> Manifest:
-    """Without the measures that only jaxlb's own loop can take, and with the learner marked as a user's."""
+def _as_outside(manifest: Manifest, has_budget: bool) -> Manifest:
+    """Without the measures that only jaxlb's own loop can take, and with the learner marked as outside.
+
+    A budget that nobody gave counts as derived, so that trainings of unequal length can be compared.
+    """
     kept = {
         name: each for name, each in manifest.columns.items() if each.role != "measure" or name in _MEASURES
     }
-    learners = {name: replace(learner, source=_OUTSIDE) for name, learner in manifest.learners.items()}
-    return replace(manifest, columns=kept, learners=learners)
+    learners = {name: replace(learner, source=OUTSIDE) for name, learner in manifest.learners.items()}
+    (point,) = manifest.points
+    derived = point.derived if has_budget else (*point.derived, "budget")
+    return replace(manifest, columns=kept, learners=learners, points=(replace(point, derived=derived),))

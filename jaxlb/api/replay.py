@@ -18,7 +18,7 @@ from jaxlb.core.mistakes import call, explained
 from jaxlb.reports import steps
 from jaxlb.runtime import precision
 from jaxlb.store import joining
-from jaxlb.store.manifest import Manifest, encode_settings
+from jaxlb.store.manifest import OUTSIDE, Manifest, encode_settings
 from jaxlb.store.parts import AGREEMENT
 from jaxlb.sweeps import code_digest, devices, grid
 from jaxlb.sweeps.rerun import Rerun
@@ -230,6 +230,8 @@ def of_row(
     point |= {name: grid.several(name, row[name])[0] for name in manifest.identifying}
     own_name = str(point["learner"])
     learner = learner or swept_learners.get(own_name)
+    if learner is None and manifest.learners[own_name].source == OUTSIDE:
+        raise ValueError(f"{own_name} was trained outside, so jaxlb has only its scores and cannot replay it")
     if learner is None and manifest.learners[own_name].source:
         raise ValueError(f"{own_name} is a user's learner: pass it as learner=")
     learner = grid.find_learner(experiment, user_code.loaded(learner or own_name, Learner))

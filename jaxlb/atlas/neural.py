@@ -1,6 +1,7 @@
 """A neural network meets the same bounds as a linear learner, and generalises where that one does."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -44,12 +45,10 @@ _TREES = _sizes("horizon", {5: 256, 6: 512, 7: 1024, 8: 2048})
 _LINEAR = _sizes("states", {16: 128, 256: 128, 4096: 128})
 _POINTS = {
     "gap": BySize(_sizes("actions", {128: 256}), _GAPS, [*_GAPS, {"actions": 1024, "budget": 8192}]),
-    "tree": BySize(
-        _sizes("horizon", {4: 128, 7: 1024}), _TREES, [*_TREES, {"horizon": 10, "budget": 16_384}]
-    ),
+    "tree": BySize(_sizes("horizon", {4: 128, 7: 512}), _TREES, [*_TREES, {"horizon": 10, "budget": 16_384}]),
     "mdp": BySize(_LINEAR[:2], _LINEAR, _LINEAR),
 }
-_RUNS = BySize(40, 50, 2000)
+_RUNS = {"gap": BySize(20, 50, 2000), "tree": BySize(100, 150, 2000), "mdp": BySize(100, 150, 2000)}
 
 
 def _sweep(name: str, family: str, learner: str, points: object, runs: BySize, **settings: object) -> Sweep:
@@ -61,11 +60,19 @@ def _sweep(name: str, family: str, learner: str, points: object, runs: BySize, *
     return Sweep(name, family, runs=runs, settings=settings, **options)
 
 
-_LATER = BySize(None, _RUNS.default, _RUNS.full)  # the runs of a sweep that the quick size leaves out
+def _later(family: str) -> BySize:
+    """The runs of a sweep that the quick size leaves out."""
+    return replace(_RUNS[family], quick=None)
+
+
+_FEW_STATES = _sizes("states", {16: 128, 64: 512, 256: 1024})
 MEASUREMENTS = [
-    *(_sweep(f"{family}-dqn", family, "dqn", _POINTS[family], _RUNS) for family in _FAMILIES),
-    *(_sweep(f"{family}-lsvi-ucb", family, "lsvi-ucb", _POINTS[family], _LATER) for family in _FAMILIES),
-    _sweep(ONE_HOT, "mdp", "dqn", _sizes("states", {16: 128, 64: 512, 256: 1024}), _LATER, one_hot=True),
+    *(_sweep(f"{family}-dqn", family, "dqn", _POINTS[family], _RUNS[family]) for family in _FAMILIES),
+    *(
+        _sweep(f"{family}-lsvi-ucb", family, "lsvi-ucb", _POINTS[family], _later(family))
+        for family in _FAMILIES
+    ),
+    _sweep(ONE_HOT, "mdp", "dqn", _FEW_STATES, _later("mdp"), one_hot=True),
 ]
 
 
@@ -82,7 +89,7 @@ def draw(evidence: Evidence, column: bool) -> Sheet:
     sheet = drawing.panels(3, column)
     titles = {
         "gap": f"gap: linear Q*, d = 65, H = {HORIZON}",
-        "tree": "tree: nearly linear values, d = 64",
+        "tree": "tree: near-linear Q*, d = 64",
         "mdp": "Control: a linear MDP, d = 8",
     }
     for ax, (family, title) in zip(sheet.axes, titles.items(), strict=True):

@@ -294,7 +294,16 @@ class Sheet:
         several = len(self.axes) > 1
         if not self._shared or (several and legends.reuse_a_colour(listed)):
             bare = [ax for ax in self.axes if ax.get_legend() is None]
-            return [add(ax, own) for ax, own in legends.without_repeats(bare).items()]
+            own = legends.without_repeats(bare)
+            if (
+                len(own) == 1
+                and len(bare) == len(self.axes) > 1
+                and all(legends.handles([ax]) for ax in bare)
+            ):
+                own = {
+                    self.axes[(self._rows - 1) * self._columns]: listed
+                }  # it serves all, so it goes below all
+            return [add(ax, handles) for ax, handles in own.items()]
         is_outside = several and place in ("below", "right")
         return [add(self.figure if is_outside else self.axes[0], listed)]
 

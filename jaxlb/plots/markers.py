@@ -1,6 +1,7 @@
 """Which curve lies on top, and which markers are drawn, so that no curve hides another.
 
 Markers keep their size and their place. Where those of several curves would coincide, the curves take turns.
+A curve that would vanish by that, in whole or in part, is moved a little to the side instead.
 """
 
 import numpy as np
@@ -12,7 +13,7 @@ from jaxlb.plots import style
 
 _MARKERS_OVER_TIME = 6  # enough to tell a curve in greyscale
 _COVERED_WITHIN = 0.018  # of a panel's side, which is about the radius of a marker
-_ASIDE = 4  # points by which a curve is moved if it has too few markers to get a turn
+_ASIDE = 4  # points by which a curve is moved if taking turns would hide it
 
 
 def arrange(ax: Axes) -> None:
@@ -32,13 +33,22 @@ def arrange(ax: Axes) -> None:
 
     moved = 0
     for line, own, shown in zip(marked, spots, _in_turns(spots, wanted), strict=True):
-        if shown:
-            line.set_markevery(shown)
-        elif np.isfinite(own).all(axis=1).any() and line.get_markevery() is None:
+        if line.get_markevery() is not None or _is_all_seen(line, own, shown):
+            line.set_markevery(shown or [len(own) - 1])
+        else:
             moved += 1
             line.set_transform(
                 offset_copy(ax.transData, ax.get_figure(root=True), _ASIDE * moved, units="points")
             )
+
+
+def _is_all_seen(line: Line2D, spots: np.ndarray, shown: list[int]) -> bool:
+    """Whether a curve keeps a marker, and its line passes through each point that has lost one."""
+    is_known = np.isfinite(spots).all(axis=1)
+    padded = np.pad(is_known, 1)
+    is_seen = (padded[:-2] | padded[2:]) & (line.get_linestyle() != "None") & bool(shown)
+    is_seen[shown] = True
+    return bool((is_seen | ~is_known).all())
 
 
 def _spaced(across: np.ndarray, phase: float) -> np.ndarray:

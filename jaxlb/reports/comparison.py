@@ -1,13 +1,15 @@
 """The table that sets learners against problems, with one statistic in every cell."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
-from jaxlb.reports import differences, labels, summary, tables, tuning
+from jaxlb.reports import differences, labels, summary, tables
 from jaxlb.reports.cases import Case, Contender, Values, swept
 from jaxlb.reports.ranking import Ranking
 from jaxlb.reports.statistic import Statistics
 from jaxlb.reports.tables import Need, TextColumn, TextTable
+from jaxlb.store.manifest import StoredBound
 
 FLOOR = "floor"
 MARKING = (
@@ -29,6 +31,7 @@ class _Problem(NamedTuple):
     cells: dict[Contender, str]
     winner: Contender | None
     floor: float | None
+    tuned: dict[Contender, Values]
     notes: list[str]
 
 
@@ -53,9 +56,10 @@ def table(
         ranking = Ranking.by(statistics, statistics.named(statistic), highest)
         problems += _problems(name, cases, ranking)
         subjects.append(ranking.statistic.words)
-        notes += _about(name, statistics, cases, names)
+        notes += _about(name, statistics, cases)
     learners = labels.told_apart([each for problem in problems for each in problem.cells], names)
     notes += [note for problem in problems for note in problem.notes]
+    notes += _choices(problems, learners, names)
 
     arrange = _learners_across if len(learners) <= len(problems) else _learners_down
     subject = " or ".join(dict.fromkeys(subjects))
@@ -65,55 +69,83 @@ def table(
 
 
 def _problems(sweep: str, cases: Sequence[Case], ranking: Ranking) -> list[_Problem]:
+    groups = [rivals for each in differences.by_instance(cases) for rivals in _at_each_budget(each)]
+    places = [
+        rivals[0].values | {name: value for case in rivals for name, value in case.chosen().items()}
+        for rivals in groups
+    ]
     telling = swept(cases)
+    if len({tuple(map(place.get, telling)) for place in places}) < len(places):  # as where accesses differ
+        differing = places[0].keys() - tables.fixed_values(places).keys() - {"learner", "settings", "budget"}
+        telling = [name for name in places[0] if name in telling or name in differing]
+
     problems = []
-    for at_any_budget in differences.by_instance(cases):
-        for rivals in _at_each_budget(at_any_budget):
-            column = tables.of_statistic(ranking.statistic, rivals, Need.SUBJECT)
-            winner = ranking.winner(rivals)
-            given = {name: value for case in rivals for name, value in case.chosen().items()}
-            problems.append(
-                _Problem(
-                    sweep=sweep,
-                    values={name: (rivals[0].values | given)[name] for name in telling},
-                    cells={case.contender: cell for case, cell in zip(rivals, column.cells, strict=True)},
-                    winner=winner.contender if winner else None,
-                    floor=_floor(rivals, ranking),
-                    notes=[note.replace(f" in {column.heading}:", " means", 1) for note in column.notes],
-                )
+    for rivals, place in zip(groups, places, strict=True):
+        column = tables.of_statistic(ranking.statistic, rivals, Need.SUBJECT)
+        notes = [note.replace(f" in {column.heading}:", " means", 1) for note in column.notes]
+        winner = ranking.winner(rivals)
+        floor = _floor(rivals, ranking)
+        problems.append(
+            _Problem(
+                sweep=sweep,
+                values={name: place[name] for name in telling},
+                cells={case.contender: cell for case, cell in zip(rivals, column.cells, strict=True)},
+                winner=winner.contender if winner else None,
+                floor=floor.value if floor else None,
+                tuned={case.contender: case.tuned for case in rivals if case.tuned},
+                notes=[*notes, f"{sweep or 'Floor'}: {floor.label or floor.name}."] if floor else notes,
             )
+        )
     return problems
 
 
 def _at_each_budget(cases: Sequence[Case]) -> list[list[Case]]:
-    """Each budget that a learner was given is a problem of its own, if some learner was given several."""
-    if len({case.contender for case in cases}) == len(cases):
-        return [list(cases)]
+    """Each budget that was given is a problem of its own. A learner with its default budget is in all."""
     given = [case for case in cases if "budget" not in case.derived]
     groups = []
     for budget in dict.fromkeys(case.values["budget"] for case in given):
         own = {case.contender: case for case in cases if "budget" in case.derived}
         own |= {case.contender: case for case in given if case.values["budget"] == budget}
         groups.append(list(own.values()))
-    return groups
+    return groups or [list(cases)]
 
 
-def _floor(rivals: Sequence[Case], ranking: Ranking) -> float | None:
-    """The largest floor on this statistic that binds all of the rivals."""
-
-    def floors(case: Case) -> list[float]:
+def _floor(rivals: Sequence[Case], ranking: Ranking) -> StoredBound | None:
+    """The largest floor on this statistic that is shown beside all of the rivals."""
+    largest = []
+    for case in rivals:
         bounds = case.bounds_at(ranking.statistics.level).values()
-        own = [
-            bound for bound in bounds if (bound.side, bound.statistic) == ("lower", ranking.statistic.theory)
+        floors = [
+            each for each in bounds if each.side == "lower" and FLOOR in each.name and each.value is not None
         ]
-        return [bound.value for bound in own if bound.value is not None]
+        floors = [each for each in floors if each.statistic == ranking.statistic.theory]
+        if not floors:
+            return None
+        largest.append(max(floors, key=attrgetter("value")))
+    return min(largest, key=attrgetter("value"))
 
-    each = [floors(case) for case in rivals]
-    return min(map(max, each)) if all(each) else None
+
+def _choices(
+    problems: Sequence[_Problem], learners: Mapping[Contender, str], names: Mapping[str, str]
+) -> list[str]:
+    """The settings that were chosen for each learner, problem by problem."""
+    notes = []
+    for contender, name in learners.items():
+        chosen = {
+            _title(each, names): labels.assignments(each.tuned[contender])
+            for each in problems
+            if contender in each.tuned
+        }
+        if len(set(chosen.values())) == 1:
+            notes.append(f"Chosen for {name}: {chosen.popitem()[1]}.")
+        elif chosen:
+            each = "; ".join(f"{values} for {title}" for title, values in chosen.items())
+            notes.append(f"Chosen for {name}: {each}.")
+    return notes
 
 
-def _about(sweep: str, statistics: Statistics, cases: Sequence[Case], names: Mapping[str, str]) -> list[str]:
-    """What a caption must say of a sweep: its fixed values, its runs and the settings that were chosen."""
+def _about(sweep: str, statistics: Statistics, cases: Sequence[Case]) -> list[str]:
+    """What a caption must say of a sweep: its fixed values and its runs."""
     manifest = statistics.manifest
     fixed = tables.fixed_values([summary.place(case, statistics.level) for case in cases])
     fixed = {name: value for name, value in fixed.items() if name not in ("runs", "unit")}
@@ -121,9 +153,6 @@ def _about(sweep: str, statistics: Statistics, cases: Sequence[Case], names: Map
     notes = [
         f"{sweep or manifest.experiment}: {labels.assignments(fixed | {'seed': manifest.seed})}, {runs}."
     ]
-    for learner, own in tuning.chosen_values(cases).items():
-        chosen = {name: each if isinstance(each, str) else " / ".join(each) for name, each in own.items()}
-        notes.append(f"Chosen for {names.get(learner, learner)}: {labels.assignments(chosen)}.")
     if picked := manifest.named("adversary"):
         notes.append(f"The adversary picks {', '.join(picked)}; each figure is for its worst pick.")
     return [*notes, *labels.remarks(cases)]

@@ -10,7 +10,7 @@ from jaxlb.core import columns
 from jaxlb.reports import bootstrap, estimates
 from jaxlb.reports.cases import Case, Contender, Values
 from jaxlb.reports.estimates import UNKNOWN, Estimate, Range
-from jaxlb.reports.statistic import Reading, Statistic, Statistics
+from jaxlb.reports.statistic import SHARES_TO_RAISE, Reading, Statistic, Statistics
 from jaxlb.store.manifest import Manifest, encode_settings
 
 _NOT_OF_THE_INSTANCE = ("budget", "learner", "settings")
@@ -109,7 +109,8 @@ def _of_means(one: Case, other: Case, statistic: Statistic, split: int) -> Estim
     runs = min(one.runs, other.runs)
 
     def worst(case: Case) -> np.ndarray:
-        return max((pick[0][statistic.measure][:runs].astype(float) for pick in case.picks), key=np.sum)
+        choose = min if statistic.name in SHARES_TO_RAISE else max
+        return choose((pick[0][statistic.measure][:runs].astype(float) for pick in case.picks), key=np.sum)
 
     split *= max(one.looks, other.looks) * len(one.picks) * len(other.picks)
     with np.errstate(invalid="ignore"):

@@ -26,7 +26,7 @@ _SHARE_WORDS = {
     "failed": "share of runs that fail",
     "correct": "share of right recommendations",
 }
-_SHARES_TO_RAISE = ("success", "correct")  # the adversary's worst pick has the least of these
+SHARES_TO_RAISE = ("success", "correct")  # the adversary's worst pick has the least of these
 
 
 class Reading(NamedTuple):
@@ -278,7 +278,7 @@ def _share(level: float, name: str, case: Case, split: int) -> Reading:
     def counted(runs: Runs) -> np.ndarray:
         return getattr(runs, name) if name in ("wrong", "censored") else runs[name]
 
-    worst = estimates.least if name in _SHARES_TO_RAISE else estimates.largest
+    worst = estimates.least if name in SHARES_TO_RAISE else estimates.largest
     picks = complexity.reported(case, level)
     return Reading(worst(estimates.share(counted(runs), split * case.intervals) for runs in picks))
 

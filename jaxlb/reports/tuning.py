@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from jaxlb.reports import labels, settings
-from jaxlb.reports.cases import Case, Contender, Values
+from jaxlb.reports.cases import Case, Contender
 from jaxlb.reports.ranking import Ranking
 from jaxlb.store import shards
 from jaxlb.store.manifest import Identity, Manifest, encode_settings
@@ -64,11 +64,21 @@ def choose(
         _require_plain_runs(case)
         candidates.setdefault(tuple(tuning.set_apart(case).chosen().items()), []).append(key)
 
+    if any(manifest.case_key(point) not in cases for point in manifest.points):
+        raise ValueError(
+            "some points have no runs yet, and one of them may be the best; finish the sweep first"
+        )
+    if all(len(keys) == 1 for keys in candidates.values()):
+        raise ValueError(f"no learner has several values of {' or '.join(columns)} at one point and budget")
+
+    undecided = 0
     first_to_choose_on: dict[Identity, int] = {}  # for each case that is kept
     for keys in candidates.values():
         count = min(cases[key].runs for key in keys)
         first = int(shards.first(manifest.shards, count)[count // 2])
-        best = min(keys, key=lambda key: ranking.key(_after(cases[key], first)))
+        ranks = {key: ranking.key(_after(cases[key], first)) for key in keys}
+        best = min(keys, key=ranks.__getitem__)
+        undecided += ranks[best].is_unknown and list(ranks.values()).count(ranks[best]) > 1
         first_to_choose_on[best] = first
 
     kept = [point for point in manifest.points if manifest.case_key(point) in first_to_choose_on]
@@ -85,29 +95,21 @@ def choose(
         f"At each point, each learner has its best {' and '.join(tuning.names)}, by the "
         f"{ranking.statistic.words}. Half of the runs made that choice, and the figures are from the others."
     )
+    if undecided:
+        note += f" In {labels.counted(undecided, 'case')} it was unknown at every value, so the first stayed."
     narrower = msgspec.structs.replace(manifest, points=tuple(points))
     return Choice(narrower, mask, replace(tuning, note=note))
-
-
-def chosen_values(cases: Sequence[Case]) -> dict[str, Values]:
-    """For each learner that was tuned, the values of each setting, as text, in the order of the points."""
-    chosen: dict[str, dict[str, list[str]]] = {}
-    for case in cases:
-        for name, value in case.tuned.items():
-            chosen.setdefault(case.contender.learner, {}).setdefault(name, []).append(labels.setting(value))
-    return {
-        learner: {name: texts[0] if len(set(texts)) == 1 else texts for name, texts in own.items()}
-        for learner, own in chosen.items()
-    }
 
 
 def with_choices(names: Mapping[str, str], cases: Sequence[Case]) -> dict[str, str]:
     """The learners' names for a legend, each with what was chosen for it."""
     shown = dict(names)
-    for learner, own in chosen_values(cases).items():
-        parts = [
-            f"{name} = {value}" if isinstance(value, str) else f"best {name}" for name, value in own.items()
-        ]
+    for learner in {case.contender.learner for case in cases if case.tuned}:
+        first, *others = [case.tuned for case in cases if case.contender.learner == learner]
+        parts = []
+        for name, value in first.items():
+            is_steady = all(each.get(name) == value for each in others)
+            parts.append(labels.assignments({name: value}) if is_steady else f"best {name}")
         shown[learner] = f"{names.get(learner, learner)} ({', '.join(parts)})"
     return shown
 

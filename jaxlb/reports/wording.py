@@ -9,12 +9,7 @@ from jaxlb.reports.cases import Case
 from jaxlb.reports.tables import TextColumn, TextTable
 from jaxlb.store.manifest import Manifest
 
-_PARAMETERS = {
-    "dim": "dimension d",
-    "epsilon": "misspecification ε",
-    "horizon": "horizon H",
-    "noise": "noise σ",
-}
+_PARAMETERS = {"dim": "dimension", "epsilon": "ε"}
 _FIRST_WORD = re.compile(r"[a-z]{3}[a-z]*(?![^\s,:])")  # a symbol, such as z or ln(n), keeps its case
 
 

@@ -14,6 +14,7 @@ from typing import Any, Literal
 import msgspec
 
 FORMAT = 2
+OUTSIDE = "trained outside"  # a learner's `source`, if jaxlb was given only its scores
 FIRST_LOOK = 100  # runs in a sweep to a precision; with fewer, an interval for the 90% quantile is very wide
 
 Value = int | float | str | None

@@ -118,13 +118,20 @@ class Plan:
         return [former | each for each in grids]
 
     def _give_agents_budgets(self) -> None:
-        """Where one run serves every budget up to its own, a run to the ceiling replaces the search."""
-        is_anytime = {config: group.traced.anytime for group in self.programs for config in group.configs}
-        if not any(anytime and config.budget is None for config, anytime in is_anytime.items()):
+        """Where one run serves every budget up to its own, a run to the ceiling replaces the search.
+
+        It does not serve an agent that plans by its budget, as one that explores for half of it does.
+        """
+        serves = {
+            config: group.traced.anytime and not group.traced.reads_budget
+            for group in self.programs
+            for config in group.configs
+        }
+        if not any(serves[config] and config.budget is None for config in serves):
             return
         configs = {}
-        for config in filter(is_anytime.__contains__, self.grid.configs):
-            if is_anytime[config] and config.budget is None:
+        for config in filter(serves.__contains__, self.grid.configs):
+            if serves[config] and config.budget is None:
                 config = config.at(self.ceiling(config))
             configs[config.identity] = config
         self.grid.configs = list(configs.values())

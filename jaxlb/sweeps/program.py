@@ -64,6 +64,7 @@ class Traced:
 
     Attributes:
         anytime: Whether the recommendation at each checkpoint of its curves counts as an answer.
+        reads_budget: Whether such a learner is fixed-sample, and its first state depends on its budget.
     """
 
     def __init__(self, spec: RunSpec, shared: PyTree) -> None:
@@ -81,6 +82,9 @@ class Traced:
             if self.run.curve:
                 jax.eval_shape(self._note_anytime, self.world, values, shared)
             start = begin.trace(values, shared)
+            self.reads_budget = (
+                self.anytime and spec.learner.fixed_sample and _reads_budget(spec, values, shared)
+            )
 
         captured = max(size_in_bytes(start.jaxpr.consts), size_in_bytes(step.jaxpr.consts))
         if captured > MOST_CAPTURED:
@@ -104,6 +108,21 @@ class Traced:
     def _note_anytime(self, world: PyTree, values: PyTree, shared: PyTree) -> None:
         """A problem can be made only under tracing, from which a plain value cannot be returned."""
         self.anytime = self.spec.problem(world, values, shared).anytime
+
+
+def _reads_budget(spec: RunSpec, values: PyTree, shared: PyTree) -> bool:
+    """Follow the budget forward through the start of a run, and see if it reaches the learner's state."""
+
+    def first_state(budget: PyTree, values: PyTree, shared: PyTree) -> PyTree:
+        _, run = spec.begin(values | {"budget": budget}, shared)
+        return run.state
+
+    jaxpr = jax.make_jaxpr(first_state)(values["budget"], values, shared).jaxpr
+    reached = {id(jaxpr.invars[0])}
+    for equation in jaxpr.eqns:
+        if not reached.isdisjoint(map(id, equation.invars)):
+            reached.update(map(id, equation.outvars))
+    return not reached.isdisjoint(map(id, jaxpr.outvars))
 
 
 def trace(spec: RunSpec, shared: PyTree, capacity: int) -> Traced:

@@ -111,7 +111,7 @@ class RunSpec:
             raise ValueError("an experiment's problem() must return a jaxlb.Problem")
         problem = loop.posed(self.learner, problem)
         if problem.with_curves and self.recommends is not None:
-            problem = problem.with_curves(self.recommends) or problem
+            problem = problem.with_curves(problem, self.recommends) or problem
         further_fields = dict(shared.requested)
         if self.capacity is not None:
             further_fields["capacity"] = self.capacity

@@ -55,9 +55,11 @@ def test_a_policy_counts_only_from_the_episodes_that_it_took(trees):
 
 def test_trainings_at_several_settings_can_be_tuned(trees, tmp_path):
     episodes, values = searched(trees)
-    for rate, earned in [(0.1, 0 * values), (0.01, values)]:
-        results = trees.results("mine", episodes, earned, settings={"rate": rate}, out=tmp_path)
+    for rate, earned, delay in [(np.float32(0.5), 0 * values, 0), (0.01, values, 1)]:
+        results = trees.results("mine", episodes + delay, earned, settings={"rate": rate}, out=tmp_path)
     assert results.best("rate").summary()["rate"].tolist() == [0.01]
+    with pytest.raises(ValueError, match="trained outside"):
+        results.replay(0)
 
 
 def test_a_dense_instance_has_the_sweeps_features_noise_and_optimal_value():
@@ -111,6 +113,7 @@ def test_bad_scores_are_refused(trees):
         (("mine", [0.5, 1], good), {}, "whole numbers"),
         (("mine", [1, 2], 1.01 * good), {}, "not sampled returns"),
         (("mine", [1, 2], good), {"budget": 3}, "no run played more"),
+        (("mine", np.vstack([[1, 500], 5 * good[1:]]), 0 * good), {}, "run 1 ended after 5 episodes"),
         (("dqn", [1, 2], good), {}, "built-in"),
     ]:
         with pytest.raises(ValueError, match=cause):

@@ -50,6 +50,14 @@ def test_equal_curves_each_keep_markers_of_one_size_that_lie_apart(experiment, l
         assert np.linalg.norm(one[:, None] - other, axis=-1).min() >= radius
 
 
+def test_points_that_no_line_joins_are_all_drawn():
+    learners = [toy.stride, replace(toy.stride, name="a")]
+    ax = jaxlb.sweep(toy.boxes, learner=learners, settings={"note": ["x", "y"]}, runs=20).plot(x="note")
+    one, other = map(marker_pixels, curves(ax))
+    assert len(one) == len(other) == 2
+    assert (np.linalg.norm(one - other, axis=1) > 3).all()
+
+
 def test_regret_has_linear_axes_unless_the_curves_end_too_far_apart():
     def scales(blind):
         ax = jaxlb.sweep(toy.tosses, settings={"blind": [blind, 1000]}, budget=1000, runs=20).plot()

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import stats
@@ -76,6 +77,7 @@ def test_each_point_gets_its_own_value_and_the_learner_stays_one_learner(folder)
     assert best.summary().query("learner == 'plain'")["runs"].tolist() == [10, 10]
     assert best.differences(against="plain")["scale"].tolist() == [1, 3]
     assert len(best.differences(against="tunable")) == 2
+    assert "scale = 1 for ideal = 1; scale = 3 for ideal = 3." in best.table("markdown", "comparison")
     assert best.select(ideal=3).omissions() == best.omissions()
 
     ax = best.plot(statistic="loss", labels={"tunable": "Ours"})
@@ -99,6 +101,33 @@ def test_an_agents_curves_follow_its_rows():
     best = results.best("blind")
     assert best.curves()["blind"].unique().tolist() == [0]
     assert best.curves(per_run=True).equals(results.select(blind=0).curves(per_run=True).query("run < 10"))
+
+
+def test_a_value_as_of_the_budget_still_decides():
+    def starting_at(key, public, settings, budget):
+        return toy.best_seen.init(key, public, settings, budget) | {"tried": settings["first"]}
+
+    late = replace(
+        toy.best_seen,
+        init=starting_at,
+        act=lambda key, public, state: (jnp.maximum(state["tried"], 0) % len(public.features), False),
+        settings={"first": 0},
+        traced=["first"],
+    )
+    results = jaxlb.sweep(
+        "bandit", actions=16, dim=4, learner=late, settings={"first": [-40, 0]}, budget=64, runs=40
+    )
+    assert results.best("first", statistic="found_at").runs["first"].unique().tolist() == [0]
+
+
+def test_a_choice_that_nothing_supports_is_refused_or_admitted():
+    samples = np.ones((2, 10), int)
+    censored = simulated.results(samples=samples, stopped=samples < 0, success=samples < 0)
+    assert "unknown at every value" in censored.best("scale").omissions()
+    with pytest.raises(ValueError, match="no learner has several values"):
+        censored.select(scale=0).best("scale")
+    with pytest.raises(ValueError, match="finish the sweep"):
+        jaxlb.Results(censored.description, censored.runs.query("scale == 0")).best("scale")
 
 
 def test_a_shards_runs_are_halved_too():

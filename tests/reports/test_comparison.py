@@ -51,16 +51,48 @@ def test_pairing_marks_a_small_lead_that_the_learners_own_intervals_hide():
 
 def test_more_than_a_budget_loses_only_to_what_is_within_that_budget():
     def winners(budget):
-        points = [
-            {"budget": 300},
-            {"learner": replace(toy.walk, name="cut"), "budget": budget, "settings": {"first": 999}},
-        ]
-        table = jaxlb.sweep(toy.boxes, bits=8, points=points, runs=100).table("markdown", "comparison")
+        cut = replace(toy.walk, name="cut", settings={"first": 999}, budget=budget)
+        learners = [replace(toy.walk, budget=300), cut]
+        results = jaxlb.sweep(replace(toy.boxes, budget=None), bits=8, learner=learners, runs=100)
+        table = results.table("markdown", "comparison")
         assert f"> {budget}" in table
         return table.count("**") // 2
 
     assert winners(299) == 1
     assert winners(20) == 0
+
+
+def test_the_same_agent_does_not_win_by_being_scored_at_other_times(tmp_path):
+    drawn = jaxlb.draw("tree", horizon=3, runs=50)
+    for name, longest in {"one": 512, "other": 480}.items():
+        results = drawn.results(name, [105, longest], np.ones((50, 2)), out=tmp_path)
+    _, *lines = cells(results.table("markdown", "comparison"))
+    assert [line[1].split()[0] for line in lines[:2]] == ["108", "120"]
+
+
+def test_under_an_adversary_each_learner_is_judged_on_its_worst_pick():
+    results = jaxlb.sweep(toy.boxes, learner=[toy.walk, replace(toy.walk, name="a")], shift=[0, 1], runs=200)
+    rows = results.runs
+    on_worst = rows["run"] % 2 == (rows["learner"] == "a")
+    on_best = (rows["learner"] == "a") | (rows["run"] < 120)
+    success = on_worst.where(rows["shift"] == 0, on_best) | ((rows["run"] == 0) & (rows["learner"] == "a"))
+    assert marked(jaxlb.Results(results.description, rows.assign(success=success)), "success") == []
+    assert marked(results, "wrong") == marked(results, "quantile_secret", highest=True) == []
+
+
+def test_budgets_and_accesses_that_differ_are_problems_of_their_own():
+    points = [{"budget": 300}, {"learner": "scan", "budget": 200}]
+    header, *lines = cells(jaxlb.sweep(toy.boxes, points=points, runs=20).table("markdown", "comparison"))
+    assert [(line[0], line.index("-")) for line in lines] == [("300", 2), ("200", 1)]
+    results = jaxlb.sweep("tree", horizon=2, learner=["search", "importance-sampling"])
+    header, *lines = cells(results.table("markdown", "comparison"))
+    assert [header[0], *(line[0] for line in lines)] == ["Access", "generative", "episodic"]
+
+
+def test_the_floor_is_not_an_ideal_learners_law():
+    results = jaxlb.sweep("gap", actions=144, horizon=3, runs=20)
+    (*_, floor) = cells(results.table("markdown", "comparison"))[-1]
+    assert float(floor) == pytest.approx(results.summary()["mean_floor"].item(), rel=1e-3)
 
 
 @pytest.fixture(scope="module")

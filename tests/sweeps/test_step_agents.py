@@ -93,6 +93,37 @@ def test_without_a_budget_it_is_trained_once_and_not_searched_for(name):
     assert results.runs["budget"].tolist() == [64] * 100
 
 
+def test_an_agent_that_plans_by_its_budget_is_still_searched_for():
+    """It shows what it has learnt only at the end, so one long run would say that it needs them all."""
+
+    def begin(key, public, settings, budget):
+        return start(key, public, settings, budget) | {"left": budget}
+
+    def count(public, state, action, outcome):
+        return learn(public, state, action, outcome) | {"left": state["left"] - (action == RESET)}
+
+    def commit(public, state):
+        return jnp.where(state["left"] == 0, state["policy"], 0)
+
+    planner = replace(AGENT, init=begin, observe=count, recommend=commit, fixed_sample=True)
+    line = jaxlb.sweep("tree", learner=planner, runs=400, **SIZES["tree"]).summary().iloc[0]
+    assert line["complexity_low"] <= np.log(0.1) / np.log(15 / 16) <= line["complexity_high"] < 64
+
+
+def test_a_users_change_to_a_built_in_problem_is_kept_and_so_is_noise():
+    tree = jaxlb.experiments()["tree"]
+
+    def changed(*arguments):
+        return replace(tree.problem(*arguments), score=lambda policy: {"success": False})
+
+    def noisy(*arguments):
+        return jaxlb.with_noise(tree.problem(*arguments), 1.0)
+
+    sweep = {"learner": AGENT, "budget": 64, "runs": 20, **SIZES["tree"]}
+    assert not jaxlb.sweep(replace(tree, problem=changed), **sweep).runs["correct"].any()
+    assert jaxlb.sweep(replace(tree, problem=noisy), **sweep).curves()["correct"].max() < 0.6
+
+
 def test_runs_without_curves_are_never_joined_to_runs_with_them(tmp_path):
     sweep = {"learner": AGENT, "budget": 16, "out": tmp_path, **SIZES["tree"]}
     jaxlb.sweep("tree", runs=2, **sweep)

@@ -14,6 +14,7 @@ from jaxlb.access.posing import ACCESSES, MEASURES, pose
 from jaxlb.core import Access, Array, Bound, Experiment, Learner, Parameter, Point, Problem, PyTree, Rate
 from jaxlb.core.columns import Measure
 from jaxlb.core.mistakes import conform
+from jaxlb.core.problem import offering_curves
 from jaxlb.learners.exploring import AGENTS
 from jaxlb.learners.lsvi import LSVI
 from jaxlb.problems.gap import checks, construction, frame_names, learners, theory
@@ -102,13 +103,9 @@ def _problem(secret: Array, point: Point, frame: Frame) -> Problem:
         )
         return replace(curved, access=access, score=posed.score, score_reads_state=False)
 
-    return replace(
-        posed,
-        access=_counting(posed.access, horizon, _level_of_action),
-        score=score,
-        whole_episodes=by_whole_episodes,
-        with_curves=with_curves,
-    )
+    access = _counting(posed.access, horizon, _level_of_action)
+    plain = replace(posed, access=access, score=score, whole_episodes=by_whole_episodes)
+    return offering_curves(plain, with_curves)
 
 
 def _resolve(point: Point, learner: Learner) -> Point:
