@@ -28,7 +28,11 @@ maximum_signature_line_length = 90
 html_theme = "sphinx_book_theme"
 html_static_path = ["site.css", "figures"]
 html_css_files = ["site.css"]
-html_theme_options = {"use_download_button": False, "footer_content_items": []}
+html_theme_options = {
+    "use_download_button": False,
+    "footer_content_items": [],
+    "navbar_persistent": [],  # or the parent theme adds a second search box, above the sidebar's
+}
 html_math_renderer = "mathml"
 html_show_copyright = False
 
