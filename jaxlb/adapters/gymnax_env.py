@@ -144,7 +144,7 @@ class Environment(environment.Environment):
         seen = (
             view.features.ravel()
             if view.features is not None
-            else jax.nn.one_hot(view.state, simulator.states)
+            else jax.nn.one_hot(view.state, simulator.states or 0)
         )
         return jnp.concatenate([jax.nn.one_hot(level, simulator.horizon), seen], dtype=jnp.float32)
 

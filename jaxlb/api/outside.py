@@ -120,7 +120,7 @@ class Drawn:
             run, place = too_good[0]
             raise ValueError(
                 f"values[{run}, {place}] is {earned[run, place]:.6g}, above its instance's V* of "
-                f"{best[run, 0]:.6g}. Give exact values and not sampled returns, in the order of the instances"
+                f"{best[run, 0]:.6g}. Give exact values and not sampled returns, in the instances' order"
             )
         return times.astype(np.int64), earned if earned.dtype.kind == "f" else earned.astype(float)
 
@@ -135,7 +135,7 @@ class Drawn:
         best = self.optimal_values[:, None]
         with pinned():
             lost = policies.loss(jnp.asarray(best, value.dtype), jnp.asarray(value))
-            is_right = np.asarray(policies.within_tolerance(lost, best, point["tolerance"]))
+            is_right = np.asarray(policies.within_tolerance(lost, jnp.asarray(best), point["tolerance"]))
 
         is_short = ~is_right[:, -1] & (times[:, -1] < _LEAST_SHARE * point["budget"])
         if is_short.any():

@@ -248,6 +248,8 @@ class Results:
         naming = partial(told_apart, names=labels)
         whole = self._text_table(table, self._statistics(level), self._baseline(against), naming)
         shown = tables.chosen(whole, [columns] if isinstance(columns, str) else columns)
+        if format == "latex" and columns is None:
+            shown = paper.within_a_page(shown)
         return _typeset(shown, format, labels or {}, [self])
 
     def plot(

@@ -259,7 +259,9 @@ def _require_needs(learner: Learner, problem: Problem, public: Public) -> None:
     offered = {name for name, value in vars(public).items() if value is not None} - set(problem.lacks)
     for fields, what in needs(learner).items():
         if offered.isdisjoint(fields):
-            raise Skip(f"learner {learner.name} needs {what}, and this problem has none")
+            names = " or ".join(fields)
+            field = "" if what == names else f" (public.{names})"
+            raise Skip(f"learner {learner.name} needs {what}{field}, and this problem has none")
 
 
 def _with_capacity(public: Public, budget: int) -> Public:

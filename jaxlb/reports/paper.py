@@ -3,13 +3,17 @@
 import re
 import textwrap
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from jaxlb.reports.latex_text import escaped
-from jaxlb.reports.tables import Need, TextColumn, TextTable
+from jaxlb.reports.tables import Need, TextColumn, TextTable, narrowed
 
 Setter = Callable[[str], str]  # from a cell to its text in some format
 
-_NARROWEST_HEADING = 12  # characters in a line
+# Widths are in characters.
+_NARROWEST_HEADING = 12
+_BETWEEN_COLUMNS = 2
+_PAGE = 84  # about the 5.5 inches of a conference's page, at 10 points
 _NUMBER = re.compile(r"(> )?([-+]?(?:∞|\d+(?:,\d{3})*(?:\.\d+)?))(?:e([-+]\d+))?")
 _MARKDOWN_MARKS = re.compile(r"[\\`*_\[\]<>|$&~#]")
 
@@ -39,6 +43,18 @@ def markdown(table: TextTable, notes: Sequence[str]) -> str:
     rows = [f"| {' | '.join(row)} |" for row in (header, rule, *lines)]
     subject = [f"{table.subject}."] if table.subject else []
     return "\n".join([*rows, "", *map(_markdown_text, [*subject, *notes])]).rstrip()
+
+
+def within_a_page(table: TextTable) -> TextTable:
+    """Without the least needed columns, if LaTeX would set them in the margin. A note names them."""
+
+    def width(column: TextColumn) -> int:
+        return max(min(len(column.heading), _NARROWEST_HEADING), *map(len, column.cells)) + _BETWEEN_COLUMNS
+
+    shown = narrowed(table, width, _PAGE)
+    dropped = [column.heading for column in table.columns if column not in shown.columns]
+    note = [f"Left out for width, unless asked for as columns: {', '.join(dropped)}."] if dropped else []
+    return replace(shown, notes=[*shown.notes, *note])
 
 
 def _lines(table: TextTable, figures: Setter, text: Setter, bold: Setter) -> list[Sequence[str]]:

@@ -9,7 +9,7 @@ import pandas as pd
 from jaxlb.reports import differences, labels, rates, tables, text
 from jaxlb.reports.cases import Case, Contender
 from jaxlb.reports.statistic import Statistics
-from jaxlb.reports.tables import Need, TextTable
+from jaxlb.reports.tables import TextColumn, TextTable
 from jaxlb.store.manifest import Manifest
 
 WIDTH = 120  # characters
@@ -79,17 +79,10 @@ def report(
 
 
 def _narrowed(table: TextTable) -> TextTable:
-    """With the keys and the subject, and then what else is of use, in order of need, while it fits."""
-    columns = [column for column in table.columns if column.need <= Need.SUBJECT or not column.says_nothing]
-    widths = [text.width(column.heading, column.cells) + len(text.GAP) for column in columns]
-    room = WIDTH + len(text.GAP)
-    kept = set()
-    for place in sorted(range(len(columns)), key=lambda place: columns[place].need):
-        need = columns[place].need
-        if need <= Need.SUBJECT or (need < Need.DETAIL and widths[place] <= room):
-            kept.add(place)
-            room -= widths[place]
-    return replace(table, columns=[column for place, column in enumerate(columns) if place in kept])
+    def width(column: TextColumn) -> int:
+        return text.width(column.heading, column.cells) + len(text.GAP)
+
+    return tables.narrowed(table, width, WIDTH + len(text.GAP))
 
 
 def _block(table: TextTable) -> Block:

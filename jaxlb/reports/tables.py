@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import Any
 
 from jaxlb.core import columns
-from jaxlb.reports import differences, labels, summary
+from jaxlb.reports import differences, labels, settings, summary
 from jaxlb.reports.cases import Case, Contender, Values, swept
 from jaxlb.reports.estimates import Estimate
 from jaxlb.reports.labels import number
@@ -218,11 +218,25 @@ def chosen(table: TextTable, wanted: Sequence[str] | None) -> TextTable:
     return replace(table, columns=shown)
 
 
+def narrowed(table: TextTable, width: Callable[[TextColumn], int], room: int) -> TextTable:
+    """With the keys and the subject, and then what else is of use, in order of need, while it fits."""
+    columns = [column for column in table.columns if column.need <= Need.SUBJECT or not column.says_nothing]
+    kept = set()
+    for place in sorted(range(len(columns)), key=lambda place: columns[place].need):
+        need = columns[place].need
+        if need <= Need.SUBJECT or (need < Need.DETAIL and width(columns[place]) <= room):
+            kept.add(place)
+            room -= width(columns[place])
+    return replace(table, columns=[column for place, column in enumerate(columns) if place in kept])
+
+
 def _of_tuned(cases: Sequence[Case]) -> list[TextColumn]:
     """The value that was chosen for each setting."""
     names = dict.fromkeys(name for case in cases for name in case.tuned)
-    cells = {name: [labels.setting(case.tuned.get(name, "-")) for case in cases] for name in names}
-    return [TextColumn(name, own, Need.KEY, figures=False) for name, own in cells.items()]
+    return [
+        of_values(name, [settings.as_cell(case.tuned.get(name)) for case in cases], Need.KEY)
+        for name in names
+    ]
 
 
 def _of_samples(statistics: Statistics, cases: Sequence[Case]) -> list[TextColumn]:

@@ -10,6 +10,8 @@ from jaxlb.reports.tables import TextColumn, TextTable
 from jaxlb.store.manifest import Manifest
 
 _PARAMETERS = {"dim": "dimension", "epsilon": "ε"}
+_DIGITS = 4  # to which `labels.number` rounds
+_PLAIN_NUMBER = re.compile(r"(\d[\d,]*\d|\d)(?:\.(\d+))?")
 _FIRST_WORD = re.compile(r"[a-z]{3}[a-z]*(?![^\s,:])")  # a symbol, such as z or ln(n), keeps its case
 
 
@@ -20,6 +22,8 @@ def worded(table: TextTable, names: Mapping[str, str]) -> TextTable:
 
 
 def _worded(column: TextColumn, names: Mapping[str, str]) -> TextColumn:
+    if column.figures:
+        column = replace(column, cells=[_with_even_decimals(cell) for cell in column.cells])
     if column.verbatim:
         return column
     ours = column.words or _PARAMETERS.get(column.heading) or column.heading.replace("_", " ")
@@ -36,6 +40,19 @@ def _worded(column: TextColumn, names: Mapping[str, str]) -> TextColumn:
     is_of_values = not column.figures and column.heading not in ("learner", "less", "problem")
     cells = [names.get(cell, cell) for cell in column.cells] if is_of_values else column.cells
     return replace(column, heading=heading, cells=cells, notes=notes)
+
+
+def _with_even_decimals(cell: str) -> str:
+    """Give back the zeros that the numbers of an interval lost, so that 237 [234.8, 239.2] begins 237.0."""
+    most = max((len(found[2] or "") for found in _PLAIN_NUMBER.finditer(cell)), default=0)
+
+    def padded(found: re.Match[str]) -> str:
+        whole, decimals = found.groups(default="")
+        known = len((whole + decimals).lstrip("0"))
+        decimals += "0" * min(most - len(decimals), _DIGITS - known)
+        return f"{whole}.{decimals}" if decimals else whole
+
+    return _PLAIN_NUMBER.sub(padded, cell) if "[" in cell and "e" not in cell else cell
 
 
 def _capitalised(words: str) -> str:

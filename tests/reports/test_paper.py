@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 import jaxlb
 import toy
 from commands import run
-from jaxlb.reports import latex_text, paper
+from jaxlb.reports import latex_text, paper, wording
 from jaxlb.reports.tables import TextColumn, TextTable
 
 NASTY = r"[a]_b & 5% $x^2$ #1 {c} ~ \input|<i>*e* `q` -- ε"
@@ -67,6 +67,28 @@ def test_numbers_are_set_as_mathematics_only_where_they_need_it():
     columns = [TextColumn("a", [cell]) for cell in ("-0.5 [1.2e-07, ∞]", "1,024*", "-")]
     text = paper.latex(TextTable("", columns), [])
     assert r"$-0.5$ [$1.2 \times 10^{-7}$, $\infty$] & 1,024* & -- \\" in text
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("237 [234.8, 239.2]", "237.0 [234.8, 239.2]"),
+        ("9.995 [-0.1, 10.2]", "9.995 [-0.100, 10.20]"),
+        ("1,000 [999.5, ∞]", "1,000 [999.5, ∞]"),
+        ("10 [7, 12]", "10 [7, 12]"),
+        ("0.5 [1e-07, 2]", "0.5 [1e-07, 2]"),
+    ],
+)
+def test_an_intervals_numbers_have_even_decimals_but_no_digit_that_was_rounded_away(cell, expected):
+    assert wording.worded(TextTable("", [TextColumn("a", [cell])]), {}).columns[0].cells == [expected]
+
+
+def test_a_wide_table_keeps_its_subject_and_says_what_it_left_out():
+    wide = replace(toy.walk, name="a learner whose name takes up half of the page")
+    results = jaxlb.sweep(toy.boxes, learner=wide, bits=[3, 4])
+    assert "Left out for width, unless asked for as columns: mean" in results.table()
+    assert "Mean samples" in results.table(columns=["complexity", "mean"])
+    assert "Mean samples" in results.table("markdown")
 
 
 def test_bad_choices_are_named(folder):

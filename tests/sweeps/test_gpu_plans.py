@@ -78,6 +78,14 @@ LOWERED = {
     ("hypercube", "epsilon-greedy"): (10, ""),
     ("hypercube", "lsvi-ucb"): (15, ""),
     ("hypercube", "rlsvi"): (14, ""),
+    ("mdp", "ucrl2"): (12, ""),
+    ("tree", "ucrl2"): (11, ""),
+    ("gap", "ucrl2"): (11, ""),
+    ("hypercube", "ucrl2"): (14, ""),
+    ("mdp", "dqn"): (6, ""),
+    ("tree", "dqn"): (6, ""),
+    ("gap", "dqn"): (6, ""),
+    ("hypercube", "dqn"): (8, ""),
 }
 MOST_SELECTED = 512  # two rows of 256 actions
 SMALL = {"gap": {"actions": 64}, "tree": {"features": "value"}, "hypercube": {"coordinates": 4, "rounds": 2}}

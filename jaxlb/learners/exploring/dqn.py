@@ -13,8 +13,9 @@ ways:
 - The optimiser is Adam.
 """
 
+from collections.abc import Mapping
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -118,7 +119,7 @@ def every_q(public: jaxlb.Public, network: Network, level: Array, state: Array) 
     return jnp.where(available(public, level, state), values, -jnp.inf)
 
 
-def init(key: Array, public: jaxlb.Public, settings: dict, budget: Array) -> State:
+def init(key: Array, public: jaxlb.Public, settings: Mapping[str, Any], budget: Array) -> State:
     hidden = [settings["width"] for _ in range(settings["depth"])]
     zero = jnp.zeros((), int)
     if public.features is None or settings["one_hot"] or public.actions == 1:
