@@ -51,6 +51,7 @@ def draw(evidence: Evidence, column: bool) -> Sheet:
     bounded = curves.query("who == 'enlarged, sum'")
     style.formula(left, bounded["time"], bounded["bound"], label="the enlarged bonuses' bound")
     left.set(xlabel="rounds n", ylabel="mean cumulative regret", xticks=[0, WARMUP, 2 * WARMUP])
+    left.set_ylim(-0.05 * WARMUP * LURED_SLOPE, 1.3 * WARMUP * LURED_SLOPE)  # the bound would squash the rest
     left.set_title(f"lure: ε = {EPSILON}, W = {WARMUP:,}; {labels.runs(curves['runs'])}")
 
     table = evidence.summary("warmup")

@@ -25,6 +25,7 @@ LEVEL = 0.9
 LONGEST = 20  # a long span of horizons pins the base down with few runs
 FITTED = (4, np.inf)  # the horizons at which (d/2)^H is large
 BUDGETS = {"lspe": 21.6, "likelihood-ratio": 6.57}  # what 90% success takes in the limit, in units of (d/2)^H
+AMPLE = 4096  # samples per level for the control, which is a billionth of the floor at the longest horizon
 HARD = ("lspe", "test", "dim-4", "dim-16")  # the sweeps that the floor binds
 LABELS = {
     "lspe": "LSPE",
@@ -40,11 +41,15 @@ def at_its_budget(learner: str, runs: int | BySize) -> Sweep:
 
 
 _HORIZONS = BySize([4, LONGEST], [4, 8, 12, LONGEST], [2, 4, 8, 12, 16, LONGEST])
+_ON_POLICY = {"coverage": 1, "noise": 1}
 _by_horizon = partial(Sweep, dim=DIM, horizon=_HORIZONS)
 MEASUREMENTS: list[Sweep | Computed] = [
     _by_horizon("lspe", "offline", runs=BySize(100, 300, 2000)),
     _by_horizon("test", "offline", runs=BySize(None, 300, 2000), learner="likelihood-ratio"),
-    _by_horizon("on-policy", "offline", runs=BySize(100, 300, 2000), coverage=1, noise=1),
+    _by_horizon("on-policy", "offline", runs=BySize(100, 300, 2000), **_ON_POLICY),
+    Sweep(
+        "ample", "offline", runs=BySize(300, 300, 2000), dim=DIM, horizon=LONGEST, budget=AMPLE, **_ON_POLICY
+    ),
     _by_horizon("covered", "offline", runs=BySize(None, None, 2000), coverage=0.2),
     Sweep("dim-4", "offline", runs=BySize(None, None, 1000), dim=4, horizon=[4, 8, 16, 24, 32]),
     Sweep("dim-16", "offline", runs=BySize(None, None, 1000), dim=16, horizon=[4, 8, 13]),
@@ -101,11 +106,16 @@ def judge(evidence: Evidence) -> Iterator[Verdict]:
         budget = f"{BUDGETS[learner]}·(d/2)^H samples per level"
         yield success.equals(LEVEL, f"{learner} succeeds 9 times in 10 with {budget} (Theorem 5.7)")
 
-    control = evidence.estimates("on-policy")
-    samples = Quantity.estimated(control[control["horizon"] == LONGEST], "complexity", words)
-    claim = "Control: on-policy data take LSPE below the floor (Theorem 5.7)"
-    yield samples.below(theory.floor(DIM, LONGEST, LEVEL), claim)
+    # A search may end before it tries a budget that passes at this confidence, so the budget is fixed.
+    by_instance = shares(evidence.runs("ample"), "success", ["horizon", "budget", "value"])
+    floor = theory.floor(DIM, LONGEST, LEVEL)
+    at_budget = (
+        f"success at H = {{horizon}} with {{budget:,}} samples per level, where the floor is {floor:.2g}"
+    )
+    success = Quantity.estimated(by_instance, "share", at_budget)
+    yield success.above(LEVEL, "Control: on-policy data take LSPE below the floor (Theorem 5.7)")
 
+    control = evidence.estimates("on-policy")
     samples = Quantity.estimated(control, "complexity", words)
     claim = "Control: on-policy data need samples in proportion to H (Theorem 5.7)"
     yield samples.equals(control["normal"], claim)

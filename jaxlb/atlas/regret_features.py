@@ -57,9 +57,8 @@ def draw(evidence: Evidence, column: bool) -> Sheet:
     for who, own in misspecified.query("who != 'ucb'").groupby("who"):
         series = noisy_bandit.SERIES.index(who)
         colour = style.colour_of(series)
-        marker = style.marker_of(series)
         median = own[f"median_{REGRET}"]
-        right.plot(own["z"], median, color=colour, marker=marker, mfc="white", lw=0.5, label=f"{who}, median")
+        right.plot(own["z"], median, color=colour, lw=0.9, dashes=(1, 1), label=f"{who}, median")
     right.set(xlabel="z = ε√d", ylabel=f"regret in {ROUNDS:,} rounds")
     right.set_title(f"K = {ACTIONS}, d = {DIM}; means, unless stated")
     return sheet

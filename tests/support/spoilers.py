@@ -188,7 +188,7 @@ SPOILERS = {
         "the base of likelihood-ratio": rate("test", times(0.75)),
         "likelihood-ratio succeeds": runs("fixed", "run % 4 == 0", success=False),
         "lspe succeeds": runs("fixed", "run % 4 == 0", success=False),
-        "take LSPE": complexity("on-policy", times(1e11)),
+        "take LSPE": runs("ample", "run % 4 == 0", success=False),
         "in proportion to H": complexity("on-policy", times(100)),
     },
     "hypercube": {
