@@ -48,7 +48,7 @@ _POINTS = {
     "tree": BySize(_sizes("horizon", {4: 128, 7: 512}), _TREES, [*_TREES, {"horizon": 10, "budget": 16_384}]),
     "mdp": BySize(_LINEAR[:2], _LINEAR, _LINEAR),
 }
-_RUNS = {"gap": BySize(20, 50, 2000), "tree": BySize(100, 150, 2000), "mdp": BySize(100, 150, 2000)}
+_RUNS = {"gap": BySize(60, 60, 2000), "tree": BySize(100, 150, 2000), "mdp": BySize(100, 150, 2000)}
 
 
 def _sweep(name: str, family: str, learner: str, points: object, runs: BySize, **settings: object) -> Sweep:
