@@ -44,7 +44,7 @@ _GAPS = _sizes("actions", {128: 512, 256: 768, 512: 1024})
 _TREES = _sizes("horizon", {5: 256, 6: 512, 7: 1024, 8: 2048})
 _LINEAR = _sizes("states", {16: 128, 256: 128, 4096: 128})
 _POINTS = {
-    "gap": BySize(_sizes("actions", {128: 256}), _GAPS, [*_GAPS, {"actions": 1024, "budget": 8192}]),
+    "gap": BySize(_GAPS[:1], _GAPS, [*_GAPS, {"actions": 1024, "budget": 8192}]),
     "tree": BySize(_sizes("horizon", {4: 128, 7: 512}), _TREES, [*_TREES, {"horizon": 10, "budget": 16_384}]),
     "mdp": BySize(_LINEAR[:2], _LINEAR, _LINEAR),
 }

@@ -23,11 +23,11 @@ _KNOWS = {
     EXACT: "knows φ and ε",
     VERSION_SPACE: "knows the class",
 }
-_CONDITIONS = ("easy: ε√d = 0.01", "T trials suffice", "hard: ε√d = √(8 ln K)")
+_CONDITIONS = ("easy: ε√d = 0.01", "T trials suffice", "hard: ε√d = " + labels.unbroken("√(8 ln K)"))
 _TOLERANCE = 0.25  # the experiment's default
 _BAND_GREY = "0.93"
 _NEVER_GREY = "0.6"
-_LAST_Z_TO_CERTIFY = 0.6  # the bound T is defined only a little short of this
+_LAST_Z_TO_CERTIFY = 0.6  # far enough to show that no run certifies
 
 
 def maps(table: pd.DataFrame, column: bool) -> Sheet:
@@ -105,8 +105,11 @@ def _against_z(ax: Axes, on_plane: pd.DataFrame, task: str, name: str, per_featu
 
 def _certifying(ax: Axes, on_plane: pd.DataFrame) -> None:
     z = _against_z(ax, on_plane, CERTIFY, "complexity", per_feature=True)
-    easy = z[z < 0.55]
-    style.formula(ax, easy, [trial_bound(1, each) for each in easy], label="the bound, T ÷ d")
+    last_proved = min(largest_epsilon(dim, _TOLERANCE) * dim**0.5 for dim in set(on_plane["dim"]))
+    proved = z[z <= last_proved]
+    style.formula(
+        ax, proved, [trial_bound(1, each) for each in proved], label="the bound T ÷ d, where it holds"
+    )
     ax.set_xlim(right=_LAST_Z_TO_CERTIFY)
     title = f"(a) {CERTIFY}: K = {ACTIONS}, {labels.runs(on_plane['runs'])}"
     ax.set(title=title, ylabel="trials for 90% success ÷ d")

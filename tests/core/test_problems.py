@@ -74,7 +74,9 @@ def test_free_queries_for_ever_fail_with_the_reason():
 def test_a_learner_is_skipped_where_its_needs_are_not_met():
     needy = replace(toy.walk, name="needy", needs={"map or compass": "directions"})
     results = jaxlb.sweep(toy.boxes, learner=[needy, toy.walk], runs=2)
-    assert results.skipped["reason"].tolist() == ["learner needy needs directions, and this problem has none"]
+    assert results.skipped["reason"].tolist() == [
+        "learner needy needs directions (public.map or compass), and this problem has none"
+    ]
     assert set(results.runs["learner"]) == {"walk"}
     with pytest.raises(ValueError, match="learner mine needs a finite class"):
         jaxlb.sweep(

@@ -82,7 +82,8 @@ def test_the_closed_forms_of_gap_are_backward_inductions(horizon):
     model = gap.instance(jaxlb.kernels.frames.Code("kerdock", 64), horizon, 70, actions=72).model
     by_induction = replace(model, best_values=None, least_return=None)
     assert np.allclose(model.values(None), by_induction.values(None))
-    assert (model.worst_values() <= by_induction.worst_values()).all()
+    bounded = replace(model, least_return=gap.construction.LEAST_RETURN)
+    assert (bounded.worst_values() <= by_induction.worst_values()).all()
 
 
 @pytest.mark.parametrize("name", SIZES)

@@ -41,6 +41,7 @@ SAFE = 1 / 8  # what playing the state's own index earns
 TOP_RETURN = ALPHA + OFFSET  # V*(s) = G_sa* + 1/3 is at most this
 LEAST_RETURN = -OFFSET  # a step costs at most 1/6, and at most half of all episodes go on after it
 TOLERANCE = 0.05  # the theorem's
+_MOST_BACKED_UP = 2**12  # actions; with more, each run would spend seconds on finding the worst policy
 _NORM_ULPS = 64  # how far from 1 the norm of a given vector may be
 
 ACTIONS = Parameter("actions", None, "how many vectors to use: all of a code, else 2·dim", int, 2, 2**22)
@@ -124,7 +125,7 @@ def model(frame: Frame, horizon: int, secret: Index) -> Model:
         stationary_moves=True,
         best=lambda: optimal_values(frame)[secret],
         best_values=best_values,
-        least_return=LEAST_RETURN,
+        least_return=LEAST_RETURN if count > _MOST_BACKED_UP else None,
     )
 
 
