@@ -134,7 +134,9 @@ def ends(
     if log.groups is not None:
         if not log.groups.any():  # one group shows nothing of how groups differ
             return -np.inf, np.inf
-        errors = errors * stats.t.isf(miss, max(unseen.groups - 1, 1)) / stats.norm.isf(miss)
+        freedom = max(unseen.groups - 1, 1)
+        shown = 1 / (1 + 2 / freedom)  # among G groups the resamples show (G − 1)/(G + 1) of the variance
+        errors = errors / np.sqrt(shown) * stats.t.isf(miss, freedom) / stats.norm.isf(miss)
     count = len(errors) * -(-_DRAWS // len(errors))
     errors = np.resize(errors, count) + np.sqrt(unseen.hidden_variance) * rng.standard_normal(count)
     lower = errors - unseen.down.reach * rng.beta(1, unseen.down.peers, count)

@@ -143,6 +143,7 @@ SCARCE = {
     "an arm in one cluster": an_arm_in_few_clusters(1),
     "an arm in three clusters": an_arm_in_few_clusters(3),
     "clusters of uneven sizes": uneven_clusters,
+    "two correlated episodes": episodes(2, shared=3),
     "three correlated episodes": episodes(3, shared=3),
     "ten correlated episodes": episodes(10, shared=3),
 }
@@ -177,6 +178,20 @@ def test_with_plenty_of_data_it_is_little_wider_than_it_must_be(shared):
     report = diagnose.logs(table, **options)
     error = np.sqrt((25 * shared + 5 * 0.25) / 2000)
     assert report.high - report.low == pytest.approx(2 * 1.96 * error, rel=0.1)
+
+
+@pytest.mark.parametrize("count", [3, 5, 10])
+def test_with_few_episodes_it_is_about_as_wide_as_students_on_their_returns(count):
+    rng = np.random.default_rng(0)
+    ratios = []
+    for _ in range(20):
+        table, options, _ = episodes(count, shared=30)(rng)
+        report = diagnose.logs(table, confidence=CONFIDENCE, **options)
+        students = stats.ttest_1samp(table.groupby("episode")["reward"].sum(), 0).confidence_interval(
+            CONFIDENCE
+        )
+        ratios.append((report.high - report.low) / (students.high - students.low))
+    assert min(ratios) >= 0.95
 
 
 def test_a_long_tail_gets_the_mean_return_and_is_named_in_the_verdict():
