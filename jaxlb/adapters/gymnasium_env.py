@@ -26,7 +26,6 @@ from jaxlb.runtime.precision import pinned
 Build = Callable[[MDP | None], Simulator]  # of the dense tensors, if there are any
 Info = dict[str, PyTree]
 _OBSERVATIONS = ("dict", "features", "index")
-_LARGE = float(np.finfo(np.float32).max)  # a bound on features that says nothing about them
 _IMPORTED_BY = os.getpid()  # a process with another id is a fork of the one that imported this module
 
 
@@ -222,4 +221,4 @@ def _box(leaf: jax.ShapeDtypeStruct) -> spaces.Box:
         return spaces.Box(limits.min, limits.max, shape, leaf.dtype)
     if leaf.dtype.kind == "b":
         return spaces.Box(0.0, 1.0, shape, leaf.dtype)
-    return spaces.Box(-_LARGE, _LARGE, shape, leaf.dtype)
+    return spaces.Box(-sources.LARGE, sources.LARGE, shape, leaf.dtype)

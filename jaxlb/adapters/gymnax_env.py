@@ -20,7 +20,6 @@ from jaxlb.runtime.precision import pinned
 Policy = Callable[[Array], Array]  # from one observation to an action, or to the probabilities of all
 
 _OBSERVATIONS = ("features", "one-hot")
-_LARGE = float(np.finfo(np.float32).max)  # a bound on features that says nothing about them
 _ENTRIES_AT_ONCE = 2**20  # of the observations that a policy is given together, when its value is worked out
 
 
@@ -72,7 +71,7 @@ class Environment(environment.Environment):
         return spaces.Discrete(self._actions)
 
     def observation_space(self, params: Params | None = None) -> spaces.Box:
-        low, high = (-_LARGE, _LARGE) if self._shows_features else (0.0, 1.0)
+        low, high = (-sources.LARGE, sources.LARGE) if self._shows_features else (0.0, 1.0)
         return spaces.Box(low, high, (self._size,), jnp.float32)
 
     def reset_env(self, key: Array, params: Params) -> tuple[Array, State]:

@@ -17,6 +17,7 @@ from jaxlb.core import Array, ArrayLike, Index, PyTree
 from jaxlb.kernels.assumptions import checked_features, features_at
 from jaxlb.kernels.mdp import MDP
 
+LARGE = float(np.finfo(np.float32).max)  # a bound on features that says nothing about them
 _SECRETS = ("secret", "value")  # the fields of an instance that may differ between runs, yet be plain numbers
 
 

@@ -128,9 +128,8 @@ class Drawn:
         self, manifest: Manifest, point: Point, times: np.ndarray, earned: np.ndarray
     ) -> dict[str, pa.Array]:
         checkpoints, _ = curve.checkpoints(point["budget"])
-        scored = np.array(
-            [np.searchsorted(own, checkpoints, side="right") for own in times]
-        )  # policies so far
+        # How many of each run's policies had been scored by each checkpoint.
+        scored = np.array([np.searchsorted(own, checkpoints, side="right") for own in times])
         value = np.where(scored > 0, np.take_along_axis(earned, scored - 1, axis=1), np.nan)
         best = self.optimal_values[:, None]
         with pinned():

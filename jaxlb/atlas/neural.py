@@ -131,10 +131,8 @@ def judge(evidence: Evidence) -> Iterator[Verdict]:
 
     def growth(table: pd.DataFrame, times: int) -> tuple[Quantity, float]:
         least = table.iloc[0]
-        against = "those" if times == 1 else f"{times} times those"
-        largest = Quantity.estimated(
-            table.tail(1), "complexity", f"{words}, against {against} with {least['states']}"
-        )
+        against = f"{times} times those with {least['states']}"
+        largest = Quantity.estimated(table.tail(1), "complexity", f"{words}, against {against}")
         return largest, times * least["complexity"]
 
     episodes, bound = growth(estimates("tree"), times=2)

@@ -16,6 +16,7 @@ from jaxlb.kernels import platforms
 
 _PER_DOUBLING = 4  # checkpoints, so neighbours differ by 19%
 PLACES = 47 * _PER_DOUBLING  # the largest budget, 1e14, is below 2^47
+STEP = 1 - 2 ** (-1 / _PER_DOUBLING)  # the share of a checkpoint by which the one before it is less
 _HALF = _PER_DOUBLING  # the place of ⌈n/2⌉
 # Whole doublings are divided out exactly, so that the checkpoints of n/2 are among those of n.
 _SHARES = np.array(

@@ -295,14 +295,10 @@ class Sheet:
         if not self._shared or (several and legends.reuse_a_colour(listed)):
             bare = [ax for ax in self.axes if ax.get_legend() is None]
             own = legends.without_repeats(bare)
-            if (
-                len(own) == 1
-                and len(bare) == len(self.axes) > 1
-                and all(legends.handles([ax]) for ax in bare)
-            ):
-                own = {
-                    self.axes[(self._rows - 1) * self._columns]: listed
-                }  # it serves all, so it goes below all
+            all_need_one = len(bare) == len(self.axes) and all(legends.handles([ax]) for ax in bare)
+            if several and all_need_one and len(own) == 1:  # it serves all, so it goes below all
+                bottom_left = self.axes[(self._rows - 1) * self._columns]
+                own = {bottom_left: listed}
             return [add(ax, handles) for ax, handles in own.items()]
         is_outside = several and place in ("below", "right")
         return [add(self.figure if is_outside else self.axes[0], listed)]

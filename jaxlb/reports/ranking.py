@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from jaxlb.core import columns
-from jaxlb.core.curve import checkpoints
+from jaxlb.core.curve import STEP, checkpoints
 from jaxlb.reports import complexity, differences
 from jaxlb.reports.cases import Case
 from jaxlb.reports.statistic import SHARES_TO_RAISE, WITHOUT_FAILED, Statistic, Statistics
 
 FEWEST_RUNS = 10  # with fewer, a difference on which all runs agree can be chance
-_CHECKPOINT_STEP = 1 - 2**-0.25  # the share of a checkpoint by which the one before it is less
 _HIGHEST_IS_BEST = (*SHARES_TO_RAISE, "value", "named")
 _LOWEST_IS_BEST = (
     *columns.STATISTICS,
@@ -84,9 +83,8 @@ class Ranking:
             if own.high == math.inf and statistic.of(leader, split).estimate.high > limit:
                 return False  # "more than n" is behind only what is at most n
             if case.anytime and own.value < math.inf and not _share_checkpoints(case, leader):
-                least_lead = (
-                    _CHECKPOINT_STEP * own.value
-                )  # it may have been right since just after the last one
+                # It may have been right since just after the checkpoint before.
+                least_lead = STEP * own.value
         elif not statistic.measure:
             return False  # it has no paired interval
         difference = differences.of(self.statistics, statistic).of(replace(case, baseline=leader), split)
