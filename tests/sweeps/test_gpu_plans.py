@@ -1,6 +1,7 @@
 """What a GPU would be given, on a machine that need not have one."""
 
 import re
+from collections import Counter
 
 import jax
 import numpy as np
@@ -84,7 +85,7 @@ LOWERED = {
     ("hypercube", "ucrl2"): (14, ""),
     ("mdp", "dqn"): (6, ""),
     ("tree", "dqn"): (6, ""),
-    ("gap", "dqn"): (6, ""),
+    ("gap", "dqn"): (7, ""),  # one is the search for the worst policy, before the first step
     ("hypercube", "dqn"): (8, ""),
 }
 MOST_SELECTED = 512  # two rows of 256 actions
@@ -112,6 +113,16 @@ def selected_sizes(jaxpr):
             yield from selected_sizes(inner)
 
 
+def loop_depths(jaxpr, depth=0):
+    """For each loop, how many others it lies within."""
+    for equation in jaxpr.eqns:
+        is_loop = equation.primitive.name in ("while", "scan")
+        if is_loop:
+            yield depth
+        for inner in core.jaxprs_in_params(equation.params):
+            yield from loop_depths(inner, depth + is_loop)
+
+
 def for_cuda(function, *arguments):
     with precision.pinned():
         return jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",)).as_text()
@@ -136,6 +147,19 @@ def test_loops_and_solver_calls_on_cuda(name, learner):
     solvers = " ".join(sorted(re.findall(r"@cusolver_(\w+)_ffi", text)))
     assert (text.count("stablehlo.while"), solvers) == LOWERED[name, learner]
     assert unbatched(text) == 0
+
+
+def test_on_gap_the_worst_policy_is_sought_outside_the_steps_and_only_with_few_actions():
+    def loops(actions):
+        point = {"learner": "dqn", "frame": "kerdock-256", "actions": actions}
+        runner = program.Program(sweeping.make_plan("gap", point, SweepOptions()).programs[0].traced, 8)
+        with precision.pinned():
+            return Counter(loop_depths(runner.function.trace(*runner.shapes()).jaxpr.jaxpr))
+
+    few = loops(4096)
+    many = loops(4097)
+    assert few - many == {1: 1}  # within the queue of runs, but not within the loop of steps
+    assert not many - few
 
 
 def test_a_table_in_a_loop_of_each_lanes_own_length_would_be_caught():
