@@ -29,7 +29,17 @@ def test_the_best_mean_in_a_ball_is_that_of_a_linear_program(seed):
     assert ours.item() == pytest.approx(chances @ later - program.fun, abs=1e-9)
 
 
-def regret_in_numpy(generator, episodes, scale, states=6, horizon=20, delta=0.05):
+def as_published(steps, states=6, delta=0.05):
+    """The squared radii of rewards and of moves, at one visit."""
+    return 3.5 * np.log(2 * states * 2 * steps / delta), 14 * states * np.log(2 * 2 * steps / delta)
+
+
+def as_in_tabularl(steps, states=6, horizon=20, delta=0.05):
+    logarithm = np.log(2 * states * 2 * (steps // horizon + 2) / delta)  # it counts episodes from 1, plus 1
+    return 4 * logarithm, 4 * states * logarithm
+
+
+def regret_in_numpy(generator, episodes, scale, radii=as_published, states=6, horizon=20):
     """The paper's algorithm, with its Figure 2 for the best moves, planned for each episode."""
     river = river_swim(states, horizon)
     moves, rewards = np.asarray(river.transitions), np.asarray(river.rewards)
@@ -42,10 +52,10 @@ def regret_in_numpy(generator, episodes, scale, states=6, horizon=20, delta=0.05
     regret = 0.0
     for _ in range(episodes):
         visits = np.maximum(arrivals.sum(axis=2), 1)
-        steps = arrivals.sum() + 1
+        of_rewards, of_moves = radii(steps=arrivals.sum() + 1)
         seen = rewards * arrivals.any(axis=2)
-        hopes = seen + scale * np.sqrt(7 * np.log(2 * states * 2 * steps / delta) / (2 * visits))
-        radius = scale * np.sqrt(14 * states * np.log(2 * 2 * steps / delta) / visits)
+        hopes = seen + scale * np.sqrt(of_rewards / visits)
+        radius = scale * np.sqrt(of_moves / visits)
         hoped, earned, policy = np.zeros(states), np.zeros(states), []
         for _ in range(horizon):
             *others, top = np.argsort(hoped, kind="stable")
@@ -76,3 +86,15 @@ def test_it_loses_on_river_swim_what_the_papers_algorithm_loses_in_numpy():
         np.mean(theirs), abs=4 * np.hypot(stats.sem(regrets), stats.sem(theirs))
     )
     assert ours["success"].mean() > 0.9
+
+
+@pytest.mark.slow
+def test_the_published_regret_lies_between_those_of_two_choices_of_radii():
+    ours = jaxlb.sweep("mdp", learner="ucrl2", episodes=500, runs=100).runs["cumulative_regret"]
+    wide, narrow = (
+        [regret_in_numpy(np.random.default_rng(seed), 500, 1, radii) for seed in range(20)]
+        for radii in (as_published, as_in_tabularl)
+    )
+    assert ours.mean() == pytest.approx(np.mean(wide), abs=4 * np.hypot(stats.sem(ours), stats.sem(wide)))
+    assert np.mean(narrow) == pytest.approx(1020, abs=4 * stats.sem(narrow))
+    assert np.mean(narrow) < 1260 < ours.mean()
