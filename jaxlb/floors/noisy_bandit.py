@@ -283,8 +283,8 @@ def _certified(given: Instance, found: Found, delta: float, theta_is_means: bool
 def _traced(instance: Instance, delta: Scalar) -> BanditFloor:
     if jax.dtypes.canonicalize_dtype(float) != np.float64:
         raise ValueError("a floor needs float64, so trace it inside `with jax.enable_x64(True):`")
-    has_one_answer = concrete(instance.tolerance) and instance.tolerance == 0  # but for an exact tie
-    if concrete(instance.epsilon) and instance.epsilon == 0:
+    has_one_answer = concrete(instance.tolerance) and float(instance.tolerance) == 0  # but for an exact tie
+    if concrete(instance.epsilon) and np.asarray(instance.epsilon) == 0:
         instance = instance._replace(epsilon=None)
     instance = jax.tree.map(lambda value: jnp.asarray(value, float), instance)
 

@@ -21,7 +21,11 @@ Index = Array | int
 
 
 def concrete(*arrays: object) -> bool:
-    """Whether the values can be read on the host."""
+    """Whether the values can be read on the host.
+
+    Convert one with `float` or `np.asarray` before comparing it. Under `jit`, even the comparison of a known
+    JAX array is traced.
+    """
     return not any(isinstance(array, jax.core.Tracer) for array in arrays)
 
 
@@ -91,7 +95,8 @@ def require_positive(or_zero: bool = False, **numbers: Scalar) -> None:
     wanted = "a positive finite number or 0" if or_zero else "a positive finite number"
 
     def in_range(value: Scalar) -> bool:
-        return bool(0 < value < np.inf or (or_zero and value == 0))
+        number = float(value)
+        return 0 < number < np.inf or (or_zero and number == 0)
 
     for name, value in numbers.items():
         if jnp.ndim(value) > 0 or (concrete(value) and not in_range(value)):

@@ -127,7 +127,7 @@ def random(key: Array, count: int, dim: int, coherence: Scalar | None = None) ->
     if coherence is None:
         return _signs(key, count, dim)
     floor = welch_bound(count, dim)
-    if concrete(coherence) and not coherence >= floor:
+    if concrete(coherence) and not float(coherence) >= floor:
         sizes = f"{count} vectors in {dim} dimensions"
         raise ValueError(f"coherence must be ≥ {floor:.4g}, the Welch bound for {sizes}, not {coherence}")
     vectors, least = _redraw(key, count, dim, coherence)

@@ -54,7 +54,7 @@ def checked(
         count = rows
     require_positive(radius=radius)
     require_positive(or_zero=True, epsilon=epsilon, count=count)
-    if concrete(count) and (count > rows or count % 1):
+    if concrete(count) and (float(count) > rows or float(count) % 1):
         raise ValueError(f"count must be a whole number from 0 to {rows}, not {count}")
 
     dtype = jnp.promote_types(jnp.result_type(features, queried, outcomes, 0.0), jnp.float32)

@@ -116,7 +116,7 @@ def update(
         raise ValueError(f"features must be those of init, of shape {shape}, not {features.shape}")
     if jnp.ndim(action) or not jnp.issubdtype(jnp.result_type(action), jnp.integer):
         raise ValueError("action must be one whole number")
-    if concrete(action) and not 0 <= action < len(features):
+    if concrete(action) and not 0 <= int(action) < len(features):
         raise ValueError(f"action must be from 0 to {len(features) - 1}, not {action}")
     if jnp.ndim(outcome) or jnp.iscomplexobj(outcome):
         raise ValueError("outcome must be one real number")

@@ -114,7 +114,7 @@ def check_sizes(blocks: int, states: int) -> None:
 def instance(blocks: int, states: int, margin: Scalar, secret: ArrayLike) -> Instance:
     """Make the instance whose block j has the label `secret[j]` with chance 1/2 + `margin`."""
     check_sizes(blocks, states)
-    if concrete(margin) and not 0 <= margin <= 0.5:
+    if concrete(margin) and not 0 <= float(margin) <= 0.5:
         raise ValueError(f"margin must be from 0 to 0.5, not {margin}")
     secret = real_array("secret", secret)
     if secret.shape != (blocks,):
