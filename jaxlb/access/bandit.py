@@ -74,7 +74,9 @@ class Standard(NamedTuple):
     unit: Array  # [] and then divided by this
     room: Array  # [] added to ε after that, for rounding
 
-    derived_from = ("features",)  # type: ignore[misc]
+    @property
+    def derived_from(self) -> tuple[str, ...]:
+        return ("features",)
 
 
 class View(NamedTuple):
@@ -90,11 +92,12 @@ class View(NamedTuple):
 def view(public: BanditPublic) -> View:
     standard = getattr(public, "standard", None)
     if standard is None:
+        told: PyTree = vars(public)  # a user's problem may have only the fields that the learner needs
         return View(
-            features=public.features,
-            epsilon=public.epsilon,
-            radius=public.radius,
-            tolerance=public.tolerance,
+            features=told.get("features"),
+            epsilon=told.get("epsilon"),
+            radius=told.get("radius"),
+            tolerance=told_tolerance(public),
             outcome=lambda answer: answer,
         )
     return View(
@@ -132,12 +135,25 @@ def intervals_from(value_bounds: Callable[..., tuple[Array, Array]]) -> Interval
 
 def on_offer(public: NoisyPublic, values: Array) -> Array:
     """Of a value for each action in the pool, those of the actions on offer."""
-    return values if public.offered is None else values[public.offered]
+    offered = getattr(public, "offered", None)
+    return values if offered is None else values[offered]
 
 
 def pool_index(public: NoisyPublic, query: Array) -> Array:
     """Which action of the pool a query plays."""
-    return query if public.offered is None else public.offered[query]
+    offered = getattr(public, "offered", None)
+    return query if offered is None else offered[query]
+
+
+def action_count(public: BanditPublic) -> int:
+    """K, from the features if there are any."""
+    features = getattr(public, "features", None)
+    return vars(public)["actions"] if features is None else len(features)
+
+
+def told_tolerance(public: BanditPublic) -> Array:
+    """The tolerance, or 0 if there is none. It is for a learner that only breaks ties by it."""
+    return vars(public).get("tolerance", 0.0)
 
 
 def tie(tolerance: Scalar) -> Array:

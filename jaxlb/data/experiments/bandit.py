@@ -159,4 +159,6 @@ def _problem(world: World, point: Point, shared: Shared) -> Problem:
             secrets=len(shared.functions),
             best_if=world.best_if,
         )
-    return replace(plain, public=public, lacks=("features",) if shared.features is None else ())
+    if shared.features is None:
+        return replace(plain, public=public.replace(actions=len(world.rewards)), lacks=("features",))
+    return replace(plain, public=public)

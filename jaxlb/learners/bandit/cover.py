@@ -59,7 +59,7 @@ COVER = Learner(
     observe,
     recommend,
     knows="φ, ε and B; right whenever it stops, after trials that the outcomes do not change",
-    needs=("features", "epsilon", "radius"),
+    needs=("features", "epsilon", "radius", "tolerance"),
     memory=exact.memory,
     gives_up=exact.CONTRADICTED,
     noiseless=True,

@@ -68,7 +68,7 @@ EXACT = Learner(
     observe,
     recommend,
     knows="φ, ε and B; right whenever it stops, and stops within K trials",
-    needs=("features", "epsilon", "radius"),
+    needs=("features", "epsilon", "radius", "tolerance"),
     memory=memory,
     gives_up=CONTRADICTED,
     noiseless=True,

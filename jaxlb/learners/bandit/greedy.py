@@ -52,7 +52,7 @@ GREEDY = Learner(
     recommend,
     **declared(positive("ridge", 0.1)),
     knows="φ and the top reward; right whenever it stops",
-    needs=("features", "top"),
+    needs=("features", "top", "tolerance"),
     memory=shared.ridge_memory,
     float32=lambda point, facts: facts["unit_scale"],
     noiseless=True,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import chex
 import jax.numpy as jnp
 
-from jaxlb.access.bandit import BanditPublic, tie, view
+from jaxlb.access.bandit import BanditPublic, action_count, tie, view
 from jaxlb.core import Array, Facts, Point
 from jaxlb.kernels import platforms
 
@@ -30,9 +30,10 @@ def first_best(public: BanditPublic, values: Array) -> Array:
 
 
 def nothing_seen(public: BanditPublic) -> Seen:
+    features = getattr(public, "features", None)
     return Seen(
         action=jnp.zeros((), int),
-        reward=jnp.array(-jnp.inf, public.features.dtype),
+        reward=jnp.array(-jnp.inf, float if features is None else features.dtype),
         trials=jnp.zeros((), int),
     )
 
@@ -50,7 +51,7 @@ def see(seen: Seen, action: Array, reward: Array) -> Seen:
 def satisfied(public: BanditPublic, seen: Seen) -> Array:
     """Whether a reward within the tolerance of the top has been seen, or every action has."""
     allowed = public.tolerance * (1 + _TOLERANCE_SLACK) + _REWARD_SLACK * abs(public.top)
-    return (public.top - seen.reward <= allowed) | (seen.trials == len(public.features))
+    return (public.top - seen.reward <= allowed) | (seen.trials == action_count(public))
 
 
 def ridge_memory(point: Point, facts: Facts) -> int:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax
 
-from jaxlb.access.bandit import BanditPublic
+from jaxlb.access.bandit import BanditPublic, action_count
 from jaxlb.core import Array, Learner, Settings
 from jaxlb.learners.bandit import shared
 
@@ -15,7 +15,7 @@ class State(NamedTuple):
 
 
 def init(key: Array, public: BanditPublic, settings: Settings, budget: Array) -> State:
-    return State(order=jax.random.permutation(key, len(public.features)), seen=shared.nothing_seen(public))
+    return State(order=jax.random.permutation(key, action_count(public)), seen=shared.nothing_seen(public))
 
 
 def act(key: Array, public: BanditPublic, state: State) -> tuple[Array, Array]:
@@ -37,7 +37,7 @@ UNIFORM = Learner(
     observe,
     recommend,
     knows="the top reward; right whenever it stops",
-    needs=("top",),
+    needs=("top", "tolerance", "features or actions"),
     float32=lambda point, facts: facts["unit_scale"],
     noiseless=True,
 )

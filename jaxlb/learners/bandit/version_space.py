@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxlb.access.bandit import ClassPublic
+from jaxlb.access.bandit import ClassPublic, action_count
 from jaxlb.core import Array, Learner, Settings
 
 _MATCH = 1e-12  # an outcome fits a prediction up to this share of the top reward
@@ -31,7 +31,7 @@ def init(key: Array, public: ClassPublic, settings: Settings, budget: Array) -> 
     ranks = jax.random.uniform(key, (public.secrets,))
     return State(
         ranks=ranks,
-        played=jnp.zeros(len(public.features), bool),
+        played=jnp.zeros(action_count(public), bool),
         leader=jnp.argmax(ranks),
         failed=jnp.array(False),
     )
@@ -66,7 +66,12 @@ VERSION_SPACE = Learner(
     observe,
     recommend,
     knows="the class of reward functions; right whenever it stops",
-    needs={"reward_if": "a finite class of reward functions"},
+    needs={
+        "reward_if": "a finite class of reward functions",
+        "secrets": "the size of the class",
+        "top": "the top reward",
+        "features or actions": "a list of all the actions",
+    },
     gives_up="no function of the class fits the outcomes",
     noiseless=True,
 )

@@ -224,7 +224,7 @@ DUEL = Learner(
     observe,
     recommend,
     knows="φ, σ and ε; when it stops, it is right with probability 1 − δ",
-    needs=soundness.NEEDS | {"epsilon": "the model's error ε"},
+    needs=soundness.NEEDS | soundness.NEEDS_IF_MISSPECIFIED,
     budget=soundness.BUDGET,
     memory=_memory,
     **soundness.sound(),

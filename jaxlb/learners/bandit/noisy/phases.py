@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from jaxlb.access.bandit import NoisyPublic, Plays, tie
+from jaxlb.access.bandit import NoisyPublic, Plays, tie, told_tolerance
 from jaxlb.core import Array, Learner, Settings
 from jaxlb.kernels.design import near_optimal
 from jaxlb.learners.bandit.noisy import soundness
@@ -107,8 +107,9 @@ def _end_phase(public: NoisyPublic, state: State, stops: bool) -> State:
     if stops:
         error += public.epsilon * (1 + _influence(predictor, state.whitened, plays).max())
 
-    kept = state.active & (estimates.max() - estimates <= 2 * error + tie(public.tolerance))
-    certain = stops & ((kept.sum() == 1) | (2 * error <= public.tolerance))
+    tolerance = told_tolerance(public)
+    kept = state.active & (estimates.max() - estimates <= 2 * error + tie(tolerance))
+    certain = stops & ((kept.sum() == 1) | (2 * error <= tolerance))
     needs_new_design = (kept != state.active).any() & ~certain
     old_design = _Design(weights=state.weights, whitened=state.whitened)
     design = jax.lax.cond(needs_new_design, lambda: _design(public, kept), lambda: old_design)
@@ -158,7 +159,7 @@ def _learner(name: str, stops: bool, knows: str, **fields: Any) -> Learner:
 
     needs = dict(soundness.NEEDS)
     if stops:
-        needs["epsilon"] = "the model's error ε"
+        needs |= soundness.NEEDS_IF_MISSPECIFIED
     return Learner(
         name,
         init,

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 
-from jaxlb.access.bandit import NoisyPublic, tie
+from jaxlb.access.bandit import NoisyPublic, tie, told_tolerance
 from jaxlb.core import Array
 from jaxlb.kernels import platforms
 from jaxlb.learners.bandit.noisy.regression import Radius
@@ -99,7 +99,7 @@ def add(public: NoisyPublic, state: State, action: Array, reward: Array) -> Stat
     by_estimates = abs(moves.shift - look.shift) * look.reach
     by_radius = (radius - look.radius) * look.widest
     highest_rival = look.rival + by_estimates + by_radius
-    is_ahead = own_index > highest_rival + 2 * tie(public.tolerance)
+    is_ahead = own_index > highest_rival + 2 * tie(told_tolerance(public))
     is_sure = ~changed & (look.query == action) & is_ahead
     look = platforms.rarely(~is_sure, lambda _: _look(public, settled, moves, radius), look)
     return state._replace(settled=settled, plays=plays, residual=residual, rounds=rounds, look=look)
@@ -144,7 +144,7 @@ def _look(public: NoisyPublic, settled: Settled, moves: _Moves, radius: Array) -
     others = jnp.where(actions == settled.action, -jnp.inf, indices)
     rival, reach, largest_square = platforms.maxima(others, abs(settled.cross), settled.squares)
     highest = platforms.higher(rival, indices[settled.action])
-    is_tied = indices >= highest - tie(public.tolerance)
+    is_tied = indices >= highest - tie(told_tolerance(public))
     return Look(
         query=jnp.where(is_tied, actions, len(actions) - 1).min(),
         rival=rival,
