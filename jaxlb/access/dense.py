@@ -12,6 +12,7 @@ from jaxlb.access.policies import as_policy, value
 from jaxlb.access.posing import pose
 from jaxlb.access.simulator import OfPair, Outcome, Simulator, Tally
 from jaxlb.core import AnyArray, Array, ArrayLike, Index, Problem, PyTree, Scalar
+from jaxlb.core.forms import offering_whole_episodes
 from jaxlb.kernels import mdp
 from jaxlb.kernels.assumptions import checked_features, features_at
 from jaxlb.kernels.mdp.sampling import LAWS, check_law, sample_index
@@ -168,7 +169,8 @@ def problem(
         return {name: column for name, column in posed.score(policy).items() if name != "regret"}
 
     # Regret is measured against the optimal policy, so a class of policies has no whole episodes.
-    return replace(posed, score=score, whole_episodes=posed.whole_episodes if policies is None else None)
+    whole_episodes = posed.whole_episodes if policies is None else None
+    return offering_whole_episodes(replace(posed, score=score), whole_episodes)
 
 
 def _best_of(model: Model, policies: Array) -> Array:

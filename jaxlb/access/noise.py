@@ -11,8 +11,8 @@ from jaxlb.access.bandit import Plays
 from jaxlb.access.episodic import RESET
 from jaxlb.access.simulator import Outcome, Tally
 from jaxlb.access.whole_episodes import Trajectory
-from jaxlb.core import Array, Parameter, Problem, PyTree, Scalar, concrete
-from jaxlb.core.problem import nth_key, offering_curves
+from jaxlb.core import Array, Parameter, Problem, PyTree, Scalar, concrete, forms
+from jaxlb.core.problem import nth_key
 from jaxlb.kernels import platforms
 
 NOISE = Parameter("noise", 0.5, "σ, the standard deviation of a reward's noise", low=0, high=1e100)
@@ -57,15 +57,15 @@ def with_noise(problem: Problem, noise: Scalar) -> Problem:
         return state._replace(inner=after, drawn=state.drawn + 1, ahead=ahead), noisy
 
     def assess(state: State, query: PyTree) -> State:
-        return state._replace(inner=inner.assess(state.inner, query)) if inner.assess else state
+        assert inner.assess is not None
+        return state._replace(inner=inner.assess(state.inner, query))
 
     def score(recommendation: PyTree, *hidden: State) -> PyTree:
         inner_states = [state.inner for state in hidden] if problem.score_reads_state else []
         return problem.score(recommendation, *inner_states)
 
     def by_whole_episodes() -> Problem:
-        assert problem.whole_episodes is not None
-        return with_noise(problem.whole_episodes(), noise)
+        return with_noise(forms.by_whole_episodes(problem), noise)
 
     def with_curves(shape: tuple[int, ...]) -> Problem | None:
         curved = problem.with_curves(problem, shape) if problem.with_curves else None
@@ -81,9 +81,9 @@ def with_noise(problem: Problem, noise: Scalar) -> Problem:
         score=score,
         score_reads_state=True,
         noisy=True,
-        whole_episodes=by_whole_episodes if problem.whole_episodes else None,
     )
-    return offering_curves(noisy, with_curves) if problem.with_curves else noisy
+    noisy = forms.offering_whole_episodes(noisy, by_whole_episodes if problem.whole_episodes else None)
+    return forms.offering_curves(noisy, with_curves) if problem.with_curves else noisy
 
 
 def _noisy_steps(key: Array, noise: Scalar, query: PyTree, exact: Outcome | Trajectory | Tally) -> PyTree:

@@ -1,7 +1,5 @@
 """The task of finding a good policy in a `Model`, under any access."""
 
-from dataclasses import replace
-
 from jaxlb.access import action_gaps, episodic, generative, whole_episodes
 from jaxlb.access.model import Model
 from jaxlb.access.noise import with_noise
@@ -9,6 +7,7 @@ from jaxlb.access.policies import score
 from jaxlb.access.simulator import OfPair, Simulator
 from jaxlb.core import Access, Array, Problem, Public, PyTree, Scalar
 from jaxlb.core.columns import Measure
+from jaxlb.core.forms import offering_whole_episodes
 
 ACCESSES = {"episodic": episodic.access, "generative": generative.access}
 MEASURES = (  # the columns that a posed model adds to its rows, besides regret
@@ -64,7 +63,7 @@ def pose(
         by_steps = _with_curves(public, action_gaps.access(model, simulator), score_against_table)
     else:
         by_steps = Problem(public, ACCESSES[access](simulator), score_once)
-    exact = replace(by_steps, whole_episodes=by_whole_episodes if access == "episodic" else None)
+    exact = offering_whole_episodes(by_steps, by_whole_episodes if access == "episodic" else None)
     return with_noise(exact, noise) if noise else exact
 
 

@@ -35,6 +35,10 @@ class Directions(NamedTuple):
     rows: Array  # [N, d]
     greedy: Callable[[Array], tuple[Array, Array]]
 
+    @property
+    def derived_from(self) -> tuple[str, ...]:
+        return ("features",)
+
 
 class EpisodicPublic(MDPPublic, Protocol):
     """What an exploring agent is told. See `Model`."""

@@ -18,7 +18,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxlb.core import columns, curve, failures
+from jaxlb.core import columns, curve, failures, forms
 from jaxlb.core.curve import Curve
 from jaxlb.core.learner import BUILT_IN, Learner, Settings, needs, require_in_range
 from jaxlb.core.mistakes import as_arrays, call, conform, describe, explained
@@ -198,7 +198,7 @@ def finish(learner: Learner, problem: Problem, run: Run) -> dict[str, PyTree]:
 def posed(learner: Learner, problem: Problem) -> Problem:
     """The form of the problem that this learner meets."""
     if learner.whole_episodes and problem.whole_episodes:
-        return problem.whole_episodes()
+        return forms.by_whole_episodes(problem)
     return problem
 
 

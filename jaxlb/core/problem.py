@@ -196,7 +196,7 @@ class Problem:
             budget up to its own. A run that spends the budget then succeeds if it is right, though it has not
             stopped. The access must have a cost.
         whole_episodes: Makes the same problem for a learner whose queries are policies.
-        with_curves: What `offering_curves` sets.
+        with_curves: What `forms.offering_curves` sets.
         floor: `(δ)` gives the least mean samples, on this instance, of a learner whose `risk` is δ.
     """
 
@@ -217,22 +217,6 @@ class Problem:
 
 class Rounded(Problem):
     """What `seen_in` makes. Its maker has already checked that the learner is right in that precision."""
-
-
-def offering_curves(problem: Problem, make: Callable[[tuple[int, ...]], Problem | None]) -> Problem:
-    """The same problem, with another form for a sweep to pose to agents that recommend a policy.
-
-    `make` gets the shape of a learner's recommendation, and gives an `anytime` problem or `None`. It knows
-    nothing of later changes to the problem, so the offer lapses if any are made.
-    """
-
-    def with_curves(asked: Problem, shape: tuple[int, ...]) -> Problem | None:
-        is_unchanged = all(
-            getattr(asked, part) is getattr(problem, part) for part in ("public", "access", "score")
-        )
-        return make(shape) if is_unchanged else None
-
-    return replace(problem, with_curves=with_curves)
 
 
 def nth_key(key: Array, number: Array) -> Array:

@@ -13,8 +13,8 @@ from jaxlb.access.episodic import Position
 from jaxlb.access.posing import ACCESSES, MEASURES, pose
 from jaxlb.core import Access, Array, Bound, Experiment, Learner, Parameter, Point, Problem, PyTree, Rate
 from jaxlb.core.columns import Measure
+from jaxlb.core.forms import offering_curves, offering_whole_episodes
 from jaxlb.core.mistakes import conform
-from jaxlb.core.problem import offering_curves
 from jaxlb.learners.exploring import AGENTS
 from jaxlb.learners.lsvi import LSVI
 from jaxlb.problems.gap import checks, construction, frame_names, learners, theory
@@ -49,7 +49,8 @@ def _counting(plain: Access, horizon: Array, level_of: Callable[[PyTree, PyTree]
         return _Counted(inner, state.last_steps + is_last), outcome
 
     def begin(key: Array, start: _Counted) -> _Counted:
-        return start._replace(inner=plain.begin(key, start.inner)) if plain.begin else start
+        assert plain.begin is not None
+        return start._replace(inner=plain.begin(key, start.inner))
 
     return replace(
         plain.underneath(),
@@ -104,7 +105,7 @@ def _problem(secret: Array, point: Point, frame: Frame) -> Problem:
         return replace(curved, access=access, score=posed.score, score_reads_state=False)
 
     access = _counting(posed.access, horizon, _level_of_action)
-    plain = replace(posed, access=access, score=score, whole_episodes=by_whole_episodes)
+    plain = offering_whole_episodes(replace(posed, access=access, score=score), by_whole_episodes)
     return offering_curves(plain, with_curves)
 
 

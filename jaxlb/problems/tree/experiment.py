@@ -26,7 +26,7 @@ from jaxlb.core import (
     Skip,
 )
 from jaxlb.core.columns import Measure
-from jaxlb.core.problem import offering_curves
+from jaxlb.core.forms import offering_curves, offering_whole_episodes
 from jaxlb.learners.exploring import AGENTS
 from jaxlb.learners.importance_sampling import IMPORTANCE_SAMPLING
 from jaxlb.learners.lsvi import LSVI
@@ -142,7 +142,9 @@ def _problem(world: World, point: Point, shared: PyTree) -> Problem:
             return None
         return replace(posing(anytime=True), score=score_policy, score_reads_state=False)
 
-    return offering_curves(replace(posing(), score=score), with_curves)
+    posed = posing()
+    plain = offering_whole_episodes(replace(posed, score=score), posed.whole_episodes)
+    return offering_curves(plain, with_curves)
 
 
 def _budget(point: Point, learner: Learner) -> int:
