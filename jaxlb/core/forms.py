@@ -37,8 +37,13 @@ class _WholeEpisodes:
 
 
 def offering_whole_episodes(problem: Problem, make: Callable[[], Problem] | None) -> Problem:
-    """The same problem, with the form that `make` gives for learners whose queries are policies."""
-    return replace(problem, whole_episodes=make and _WholeEpisodes(make, problem))
+    """The same problem, with the form that `make` gives for learners whose queries are policies.
+
+    Only changes made after this call are carried over. So a maker that has changed a problem for single steps
+    alone offers the form anew.
+    """
+    offer = None if make is None else _WholeEpisodes(make, original=problem)
+    return replace(problem, whole_episodes=offer)
 
 
 def by_whole_episodes(problem: Problem) -> Problem:
@@ -60,9 +65,10 @@ def by_whole_episodes(problem: Problem) -> Problem:
         raise Skip(_only_by_steps("score", "Give it one of the policy alone, with score_reads_state=False"))
 
     def score(policy: PyTree, ledger: PyTree) -> PyTree:
+        """The user's columns win, and the others stay, since the curves need `regret`."""
         return {**whole.score(policy, ledger), **problem.score(policy)}  # type: ignore[call-arg]
 
-    changes.pop("score_reads_state", None)
+    changes.pop("score_reads_state", None)  # this form's score always reads its ledger
     if "score" in changes:
         changes["score"] = score
     if "public" in changes:
@@ -88,5 +94,7 @@ def _changes(before: Problem, after: Problem) -> dict[str, PyTree]:
 def _changed_alike(public: Public, before: Public, after: Public) -> Public:
     """`public` with the changes that made `after` of `before`. A field that was taken away becomes `None`."""
     old = vars(before)
-    new = dict.fromkeys(old) | vars(after)
-    return public.replace(**{name: value for name, value in new.items() if value is not old.get(name)})
+    new = vars(after)
+    taken_away = {name: None for name, value in old.items() if name not in new and value is not None}
+    put_in = {name: value for name, value in new.items() if value is not old.get(name)}
+    return public.replace(**taken_away, **put_in)

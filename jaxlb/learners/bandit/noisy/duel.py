@@ -224,7 +224,7 @@ DUEL = Learner(
     observe,
     recommend,
     knows="φ, σ and ε; when it stops, it is right with probability 1 − δ",
-    needs=soundness.NEEDS | soundness.NEEDS_IF_MISSPECIFIED,
+    needs=soundness.NEEDS | soundness.NEEDS_ERROR_AND_TOLERANCE,
     budget=soundness.BUDGET,
     memory=_memory,
     **soundness.sound(),

@@ -159,7 +159,7 @@ def _learner(name: str, stops: bool, knows: str, **fields: Any) -> Learner:
 
     needs = dict(soundness.NEEDS)
     if stops:
-        needs |= soundness.NEEDS_IF_MISSPECIFIED
+        needs |= soundness.NEEDS_ERROR_AND_TOLERANCE
     return Learner(
         name,
         init,

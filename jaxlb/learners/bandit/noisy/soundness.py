@@ -11,7 +11,7 @@ from jaxlb.core import Bound, Facts, Point, Settings
 
 BUDGET = 10**9  # rounds, for a learner whose batches grow, so that it takes only dozens of them
 NEEDS = {"fixed": "a fixed set of actions, without contexts", "features": "features", "noise": "noise"}
-NEEDS_IF_MISSPECIFIED = {"epsilon": "the model's error ε", "tolerance": "tolerance"}
+NEEDS_ERROR_AND_TOLERANCE = {"epsilon": "the model's error ε", "tolerance": "tolerance"}
 
 
 def own_delta(settings: Settings, epsilon: ArrayLike) -> ArrayLike:
