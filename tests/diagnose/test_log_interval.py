@@ -181,7 +181,7 @@ def test_with_plenty_of_data_it_is_little_wider_than_it_must_be(shared):
 
 
 @pytest.mark.parametrize("count", [3, 5, 10])
-def test_with_few_episodes_it_is_about_as_wide_as_students_on_their_returns(count):
+def test_with_few_episodes_it_is_hardly_narrower_than_students_on_their_returns(count):
     rng = np.random.default_rng(0)
     ratios = []
     for _ in range(20):

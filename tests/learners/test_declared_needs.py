@@ -45,7 +45,7 @@ def problem_telling(fields):
 
 
 def declared(learner):
-    """Of two fields that would each meet a need, this takes the second, which built-in bandits lack."""
+    """Of two fields that would each meet a need, this takes the second. Other tests cover the first."""
     return [fields[-1] for fields in needs(learner)]
 
 

@@ -56,11 +56,11 @@ def test_a_users_agents_run_everywhere_and_their_policy_is_scored_exactly(name, 
     assert whole["value"].tolist() == pytest.approx(steps["value"].tolist())
     assert whole["cumulative_regret"].tolist() == pytest.approx((50 * whole["regret"]).tolist())
     assert (whole["mistakes"] == 50 * (whole["regret"] > whole["tolerance"])).all()
-    differences = (
-        steps["cumulative_regret"] - whole["cumulative_regret"]
-    )  # its actions' gaps have the same mean
+    # The gaps of its actions have the same mean as its policy's loss.
+    differences = steps["cumulative_regret"] - whole["cumulative_regret"]
     assert abs(differences.mean()) <= 4 * differences.sem() + 1e-9
     assert set(results.curves()["learner"]) == {"at-once", "stepwise"}
+    assert set(results.curves(per_run=True)["learner"]) == {"at-once", "stepwise"}
     assert results.report()
     assert results.plot().lines
 
